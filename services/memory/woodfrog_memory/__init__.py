@@ -1,0 +1,1 @@
+"""The memory service: the ledger, the indexes that follow it, and search."""

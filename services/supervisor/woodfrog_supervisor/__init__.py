@@ -1,0 +1,1 @@
+"""The supervisor service: the restart policy, its drivers and the canary."""

@@ -1,0 +1,88 @@
+"""gRPC channels that come back quickly after an outage of any length."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import grpc
+
+from woodfrog.errors import Reason
+
+Option = tuple[str, int | str]
+Headers = tuple[tuple[str, str], ...]
+
+KEEPALIVE_MS = 10_000
+
+_OPTIONS: tuple[Option, ...] = (
+    # The default backoff grows to two minutes, and a new channel inherits it through the shared
+    # subchannel pool.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.use_local_subchannel_pool", 1),
+    # Otherwise http_proxy captures calls, even to loopback.
+    ("grpc.enable_http_proxy", 0),
+    # Notice a frozen peer. Woodfrog's servers allow pings this often.
+    ("grpc.keepalive_time_ms", KEEPALIVE_MS),
+    ("grpc.keepalive_timeout_ms", KEEPALIVE_MS),
+    ("grpc.http2.ping_timeout_ms", KEEPALIVE_MS),
+    ("grpc.http2.max_pings_without_data", 0),
+    # The servers bound their own replies.
+    ("grpc.max_receive_message_length", -1),
+)
+
+
+def read_pem(path: Path | None) -> bytes | None:
+    """The contents of a certificate or key file, if one is named."""
+    try:
+        return path.read_bytes() if path else None
+    except OSError as error:
+        raise Reason.INVALID_ARGUMENT.error(f"cannot read {path}: {error.strerror}") from error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Credentials:
+    """How a caller proves who it is, and checks whom it calls. The default is plaintext."""
+
+    token: str | None = None
+    #: Use TLS even with no file named, trusting the system's authorities.
+    tls: bool = False
+    tls_ca: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.token and not (self.token.isascii() and self.token.isprintable()):
+            raise Reason.INVALID_ARGUMENT.error("the token holds a character that no token has")
+        if bool(self.tls_cert) != bool(self.tls_key):
+            raise Reason.INVALID_ARGUMENT.error("tls_cert and tls_key must be given together")
+
+    def __repr__(self) -> str:
+        return "Credentials(...)"
+
+    @property
+    def headers(self) -> Headers:
+        """The metadata to send with every call."""
+        return (("authorization", f"Bearer {self.token}"),) if self.token else ()
+
+    def for_channel(self) -> grpc.ChannelCredentials | None:
+        if not (self.tls or self.tls_ca or self.tls_cert):
+            return None
+        return grpc.ssl_channel_credentials(
+            read_pem(self.tls_ca), read_pem(self.tls_key), read_pem(self.tls_cert)
+        )
+
+
+def open_channel(target: str, credentials: Credentials) -> grpc.Channel:
+    """A blocking channel. Pass `credentials.headers` with each call."""
+    if secure := credentials.for_channel():
+        return grpc.secure_channel(target, secure, _OPTIONS)
+    return grpc.insecure_channel(target, _OPTIONS)
+
+
+def open_async_channel(
+    target: str, credentials: Credentials, options: Sequence[Option] = ()
+) -> grpc.aio.Channel:
+    """An asyncio channel. Pass `credentials.headers` with each call."""
+    if secure := credentials.for_channel():
+        return grpc.aio.secure_channel(target, secure, (*_OPTIONS, *options))
+    return grpc.aio.insecure_channel(target, (*_OPTIONS, *options))

@@ -1,0 +1,5 @@
+"""What the clients return."""
+
+
+class Memory:
+    """One thing that an agent remembers."""

@@ -1,0 +1,176 @@
+"""A gRPC server with what every service has: access, errors, metrics, health and reflection."""
+
+import asyncio
+import re
+import signal
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import grpc
+import structlog
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from woodfrog import channels, limits, wire
+from woodfrog.errors import Reason, WoodfrogError
+from woodfrog.serving import access, logs, metrics
+from woodfrog.settings.base import Service, ServiceSettings, join_address
+from woodfrog.tokens import Grant
+
+log = structlog.get_logger()
+
+_GRACE_SECONDS = 3
+_OPTIONS = (
+    # Otherwise two servers share a port silently.
+    ("grpc.so_reuseport", 0),
+    ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
+    ("grpc.http2.min_ping_interval_without_data_ms", channels.KEEPALIVE_MS // 2),
+    ("grpc.keepalive_permit_without_calls", 1),
+)
+
+_Context = grpc.aio.ServicerContext[Any, Any]
+
+
+@dataclass(frozen=True)
+class Call:
+    """What a handler may know of its caller."""
+
+    grant: Grant
+    headers: dict[str, str | bytes]
+    #: Seconds left of the caller's deadline, or None if it has none.
+    remaining: Callable[[], float | None]
+
+
+class Server:
+    """Serves `descriptor` from `handlers`.
+
+    For the RPC AddMemory, `handlers` has `async def add_memory(request, call)`, which returns the
+    reply or raises a WoodfrogError.
+    """
+
+    def __init__(
+        self,
+        service: Service,
+        descriptor: ServiceDescriptor,
+        handlers: object,
+        settings: ServiceSettings,
+    ) -> None:
+        self._service, self._descriptor, self._settings = service, descriptor, settings
+        self._gate = access.Gate(settings)
+        self._health = health.aio.HealthServicer()
+        self._grpc = grpc.aio.server(options=_OPTIONS)
+        methods = {method.name: self._guard(method, handlers) for method in descriptor.methods}
+        self._grpc.add_generic_rpc_handlers(
+            [grpc.method_handlers_generic_handler(descriptor.full_name, methods)]
+        )
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
+        reflection.enable_server_reflection(
+            [descriptor.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], self._grpc
+        )
+
+    async def start(self, *, serving: bool = True) -> None:
+        """Open both ports. With `serving` false, only the empty health name is SERVING."""
+        host, service = self._settings.host, self._service
+        address = join_address(host, self._settings.grpc_port(service))
+        metrics_port = self._settings.metrics_port(service)
+        credentials = self._tls()
+        try:
+            self._http = metrics.serve_http(host, metrics_port)
+            if credentials:
+                self._grpc.add_secure_port(address, credentials)
+            else:
+                self._grpc.add_insecure_port(address)
+        except (OSError, RuntimeError) as error:
+            raise Reason.LOCKED.error(
+                f"the {service} service cannot listen on {address} and on port {metrics_port}: "
+                "is another running there? Stop it, or choose another --port."
+            ) from error
+        metrics.INFO.labels(service, version("woodfrog")).set(1)
+        await self.set_serving(serving)
+        await self._grpc.start()
+        log.info("listening", address=address, metrics_port=metrics_port, tls=bool(credentials))
+
+    async def set_serving(self, serving: bool) -> None:
+        """Set the health of the named service, which load balancers follow."""
+        statuses = health_pb2.HealthCheckResponse
+        status = statuses.SERVING if serving else statuses.NOT_SERVING
+        await self._health.set(self._descriptor.full_name, status)
+
+    async def run(self, *jobs: Coroutine[Any, Any, None]) -> None:
+        """Run `jobs` until SIGTERM or SIGINT, then stop. A job that raises ends the service.
+
+        A service that lost a background job would look healthy and do nothing.
+        """
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        stopping = asyncio.create_task(stop.wait())
+        tasks: set[asyncio.Task[Any]] = {stopping, *map(asyncio.create_task, jobs)}
+        try:
+            while not stopping.done():
+                done, tasks = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    task.result()
+        finally:
+            await self.stop()
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def stop(self) -> None:
+        await self._health.enter_graceful_shutdown()
+        await self._grpc.stop(_GRACE_SECONDS)
+        await asyncio.to_thread(self._http.shutdown)
+        self._http.server_close()
+        log.info("stopped")
+
+    def _tls(self) -> grpc.ServerCredentials | None:
+        settings = self._settings
+        key, cert = channels.read_pem(settings.tls_key), channels.read_pem(settings.tls_cert)
+        mutual = settings.tls_require_client_cert
+        if not (key or cert or mutual or settings.tls_ca):
+            return None
+        if not (key and cert) or (mutual and not settings.tls_ca):
+            raise Reason.INVALID_ARGUMENT.error(
+                "TLS needs both tls_cert and tls_key, and mutual TLS needs tls_ca too"
+            )
+        authority = channels.read_pem(settings.tls_ca) if mutual else None
+        return grpc.ssl_server_credentials([(key, cert)], authority, mutual)
+
+    def _guard(self, method: MethodDescriptor, handlers: object) -> Any:
+        need = access.NEEDS[self._descriptor.name][method.name]
+        series = metrics.RpcMetrics(self._descriptor.full_name, method.name)
+        name = re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower()
+        handler: Callable[[Message, Call], Awaitable[Message]] = getattr(handlers, name)
+
+        async def handle(request: Message, context: _Context) -> Message:
+            started, code = series.start(), grpc.StatusCode.CANCELLED
+            try:
+                headers = dict(tuple(context.invocation_metadata() or ()))
+                grant = self._gate.admit(str(headers.get("authorization", "")), need)
+                reply = await handler(request, Call(grant, headers, context.time_remaining))
+            except Exception as error:
+                if not isinstance(error, WoodfrogError):
+                    log.error("unexpected_fault", rpc=method.name, **logs.fault(error))
+                    error = Reason.INTERNAL.error(
+                        f"unexpected {type(error).__name__}; the {self._service} log has more"
+                    )
+                code, message, trailers = wire.to_status(error)
+                await context.abort(code, message, trailers)
+                raise
+            else:
+                code = grpc.StatusCode.OK
+                return reply
+            finally:
+                series.finish(started, code)
+
+        return grpc.unary_unary_rpc_method_handler(
+            handle,
+            request_deserializer=GetMessageClass(method.input_type).FromString,
+            response_serializer=GetMessageClass(method.output_type).SerializeToString,
+        )

@@ -1,0 +1,99 @@
+"""What the settings of every program have in common."""
+
+import re
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from woodfrog.channels import Credentials
+
+Service = Literal["memory", "embedder", "supervisor"]
+
+DEFAULT_PORT = 7450
+_PORT_OFFSETS: dict[Service, int] = {"memory": 0, "embedder": 1, "supervisor": 2}
+_METRICS_OFFSET = 10
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+def parse_seconds(value: object) -> object:
+    """Read "90s", "30m", "6h" or "30d" as seconds. A bare number is seconds already."""
+    if isinstance(value, str) and (match := re.fullmatch(r"\s*([\d.]+)\s*([a-z]+)\s*", value)):
+        if match[2] not in _UNIT_SECONDS:
+            raise ValueError("write a duration such as 500ms, 90s, 30m, 6h or 30d")
+        return float(match[1]) * _UNIT_SECONDS[match[2]]
+    return value
+
+
+Seconds = Annotated[float, BeforeValidator(parse_seconds), Field(gt=0, allow_inf_nan=False)]
+#: Absolute, so that it means the same to a child process.
+FilePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Settings(BaseSettings):
+    """Each field is a flag, a WOODFROG_* variable and a key of the TOML file."""
+
+    model_config: ClassVar[SettingsConfigDict] = SettingsConfigDict(
+        env_prefix="WOODFROG_",
+        env_ignore_empty=True,
+        frozen=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+    )
+
+    tls_ca: FilePath | None = None
+    """The certificate authority that peers' certificates are checked against."""
+    tls_cert: FilePath | None = None
+    """This program's certificate. It turns TLS on."""
+    tls_key: FilePath | None = None
+    """The private key of that certificate."""
+
+
+class ServiceSettings(Settings):
+    """What the three services share."""
+
+    data: FilePath = Path("~/.local/share/woodfrog")
+    """The data folder."""
+    host: str = "127.0.0.1"
+    """The address to listen on."""
+    port: int = Field(DEFAULT_PORT, ge=1, le=65523)
+    """Memory listens here, the embedder on port+1, the supervisor on port+2, metrics 10 higher."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least severe level to log."""
+    log_format: Literal["json", "text"] = "json"
+    """How log lines are written."""
+    startup_deadline: Seconds = 3600
+    """How long a loading embedder counts as loading, not overdue."""
+    tokens: FilePath | None = None
+    """The file of hashed bearer tokens. With it, every call but health needs a token."""
+    service_token: SecretStr | None = None
+    """The secret with which the services call each other. They accept it as an admin's token."""
+    tls_require_client_cert: bool = False
+    """Mutual TLS: refuse callers without a certificate from tls_ca."""
+    allow_unauthenticated: bool = False
+    """Allow listening beyond loopback without tokens."""
+
+    def grpc_port(self, service: Service) -> int:
+        return self.port + _PORT_OFFSETS[service]
+
+    def metrics_port(self, service: Service) -> int:
+        return self.grpc_port(service) + _METRICS_OFFSET
+
+    def address(self, service: Service) -> str:
+        """Where a service started with these settings is reached from the same host."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return join_address(host, self.grpc_port(service))
+
+    def credentials(self) -> Credentials:
+        """What this service presents when it calls another."""
+        return Credentials(
+            token=self.service_token.get_secret_value() if self.service_token else None,
+            tls_ca=self.tls_ca,
+            tls_cert=self.tls_cert,
+            tls_key=self.tls_key,
+        )
+
+
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,62 @@
+"""Settings of the memory service."""
+
+from typing import Annotated
+
+from pydantic import Field, SecretStr
+
+from woodfrog.settings.base import Seconds, ServiceSettings
+
+DEFAULT_SPACE = "default"
+
+
+class MemorySettings(ServiceSettings):
+    ledger_url: SecretStr | None = None
+    """A postgresql:// URL for the ledger. By default it is a SQLite file in the data folder."""
+    qdrant_url: str | None = None
+    """A Qdrant server for the vector index. By default the index is embedded."""
+    qdrant_api_key: SecretStr | None = None
+    """That server's API key."""
+    qdrant_shards: int = Field(1, ge=1)
+    """Shards of each new collection on that server."""
+    qdrant_replicas: int = Field(1, ge=1)
+    """Replication factor of each new collection on that server."""
+    embedder: str | None = None
+    """The default space's embedder, or "none". By default, this host at port+1."""
+    spaces: dict[str, str] = {}
+    """More spaces: each name, with its embedder's address."""
+    next_embedders: dict[str, str] = {}
+    """For `reindex`: a space's name, with the address of an embedder that has its next model."""
+    query_deadline: Seconds = 2
+    """The request deadline of one call that a caller is waiting on."""
+    batch_deadline: Seconds = 30
+    """The request deadline of one background batch."""
+    revalidate_interval: Seconds = 2
+    """How often a failed embedder or vector index is probed."""
+    provider_retry_interval: Seconds = 60
+    """How often a provider that rejects the key, or whose quota is spent, is probed."""
+    rejected_retry_interval: Seconds = 3600
+    """How often a text that the embedder rejected is tried again."""
+    pending_grace: Seconds = 30
+    """A search is degraded once something in its scope has been pending for this long."""
+    max_writes: int = Field(64, ge=1)
+    """Writes in flight on a SQLite ledger. More are refused with a retry delay."""
+    delete_retention: Seconds = 30 * 86400
+    """How long a deleted or expired memory can be undeleted."""
+    request_retention: Seconds = 86400
+    """How long a request id is remembered."""
+    sweep_interval: Seconds = 60
+    """How often expired memories, old deletions and old request ids are swept."""
+    duplicate_thresholds: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}
+    """Near-duplicate thresholds by type, with "*" for other types. By default, the model's own."""
+    backup_target: SecretStr | None = None
+    """A SQLite file or postgresql:// URL to back up to on a schedule."""
+    backup_interval: Seconds = 6 * 3600
+    """How often to back up to that target."""
+
+    def embedder_addresses(self) -> dict[str, list[str]]:
+        """Each space, with the embedders that may serve it."""
+        current = {DEFAULT_SPACE: self.embedder or self.address("embedder"), **self.spaces}
+        return {
+            space: [a for a in (address, self.next_embedders.get(space)) if a and a != "none"]
+            for space, address in current.items()
+        }

@@ -1,0 +1,1 @@
+"""Generated from protos/woodfrog/v1 by `make stubs`."""
