@@ -65,6 +65,8 @@ class ServiceSettings(Settings):
     """How log lines are written."""
     startup_deadline: Seconds = 3600
     """How long a loading embedder counts as loading, not overdue."""
+    provider_retry_interval: Seconds = 60
+    """How often a provider that rejects the key, or whose quota is spent, is probed."""
     tokens: FilePath | None = None
     """The file of hashed bearer tokens. With it, every call but health needs a token."""
     service_token: SecretStr | None = None

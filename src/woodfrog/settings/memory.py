@@ -32,8 +32,6 @@ class MemorySettings(ServiceSettings):
     """The request deadline of one background batch."""
     revalidate_interval: Seconds = 2
     """How often a failed embedder or vector index is probed."""
-    provider_retry_interval: Seconds = 60
-    """How often a provider that rejects the key, or whose quota is spent, is probed."""
     rejected_retry_interval: Seconds = 3600
     """How often a text that the embedder rejected is tried again."""
     pending_grace: Seconds = 30
