@@ -1,8 +1,46 @@
 """Settings of the embedder."""
 
-from woodfrog.settings.base import ServiceSettings
+from typing import Literal
+
+from pydantic import Field, SecretStr
+
+from woodfrog.settings.base import Seconds, ServiceSettings
+
+DEFAULT_MODEL = "intfloat/e5-small-v2"
 
 
 class EmbedderSettings(ServiceSettings):
-    model: str = "intfloat/e5-small-v2"
-    """A Hugging Face encoder's name, or a local folder."""
+    model: str = DEFAULT_MODEL
+    """A Hugging Face encoder's name, a local folder, or the model's name at provider_url."""
+    revision: str | None = None
+    """The model's branch, tag or commit. The default model's is pinned."""
+    query_prefix: str | None = None
+    """Put before each query. By default, what the model's files or family call for."""
+    document_prefix: str | None = None
+    """Put before each stored text. By default, what the model's files or family call for."""
+    reranker: str | None = None
+    """A Hugging Face cross-encoder's name, or a local folder, for searches that ask to rerank."""
+    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    """Where the models run: auto, cpu, mps, cuda or cuda:N."""
+    runtime: Literal["auto", "plain"] = "auto"
+    """Use the fast path where it agrees with the model (auto), or only plain float32 torch."""
+    threads: int | None = Field(None, ge=1)
+    """Threads of a forward pass. By default, the cores that the cgroup's quota allows."""
+    window_tokens: int | None = Field(None, ge=32)
+    """Split texts into windows of this many tokens, if that is less than the model's own."""
+    batch_tokens: int | None = Field(None, ge=1)
+    """Tokens in one forward pass. By default 1,024 on a CPU and 16,384 on a GPU."""
+    queue_characters: int = Field(1_000_000, ge=1)
+    """Text that may wait in each of the embedder's queues. More is refused with a retry delay."""
+    stall_limit: Seconds = 120
+    """A forward pass that makes no progress for this long ends the embedder with a traceback."""
+    provider_url: str | None = Field(None, pattern=r"^https?://[^\s/]+\S*$")
+    """The base URL of an OpenAI-compatible embeddings API, to use in place of a local model."""
+    provider_key: SecretStr | None = None
+    """That provider's API key."""
+    provider_timeout: Seconds = 20
+    """How long one request to that provider may take."""
+    provider_batch_texts: int = Field(32, ge=1, le=2048)
+    """Texts in one request to that provider."""
+    provider_window_bytes: int = Field(1500, ge=64)
+    """Longer texts go to that provider as overlapping windows of this many UTF-8 bytes."""

@@ -1,0 +1,1 @@
+"""A model in this process. Only plain, packed and runtime import torch."""

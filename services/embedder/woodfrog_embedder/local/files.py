@@ -1,0 +1,82 @@
+"""Finds a model's files: in a folder, in the Hugging Face cache, or on the Hub."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from woodfrog.settings.embedder import DEFAULT_MODEL
+
+_PINNED = {DEFAULT_MODEL: "ffb93f3bd4047442299a41ebb6fa998a38507c52"}
+_SMALL_FILES = ["*.json", "*.txt", "*.model"]
+_OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
+#: In order of preference. Many repositories hold both, and only one is fetched.
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+
+
+class UnusableModelError(Exception):
+    """The model is missing, or its files ask for something that cannot be honoured."""
+
+
+def weights(folder: Path) -> list[Path]:
+    for pattern in _WEIGHTS:
+        if found := sorted(folder.glob(pattern)):
+            return found
+    return []
+
+
+def locate(name: str, revision: str | None, on_download: Callable[[int], None]) -> Path:
+    """The model's folder. `on_download` is told the bytes fetched so far, if any must be.
+
+    A cached model makes no network call, so it starts offline and never changes by itself.
+    """
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return folder
+    if name.startswith(("/", ".", "~")):
+        raise UnusableModelError("there is no such folder")
+
+    from huggingface_hub import errors, snapshot_download
+    from tqdm import tqdm
+
+    class Progress(tqdm):  # type: ignore[misc]
+        fetched = 0
+
+        def __init__(self, *args: Any, **options: Any) -> None:
+            self._counts_bytes = options.get("unit") == "B"
+            self._bytes = 0
+            super().__init__(*args, disable=True, total=options.get("total"))
+
+        def update(self, n: float | None = 1) -> None:
+            # The library reports the same bytes on two bars, as received and as written.
+            if self._counts_bytes:
+                self._bytes += int(n or 0)
+                Progress.fetched = max(Progress.fetched, self._bytes)
+                on_download(Progress.fetched)
+
+    def snapshot(pattern: str, *, cached: bool) -> Path:
+        path = snapshot_download(
+            name,
+            revision=revision or _PINNED.get(name),
+            allow_patterns=[*_SMALL_FILES, pattern],
+            ignore_patterns=_OTHER_RUNTIMES,
+            local_files_only=cached,
+            tqdm_class=Progress,
+        )
+        return Path(path)
+
+    for pattern in _WEIGHTS:
+        try:
+            if any((folder := snapshot(pattern, cached=True)).glob(pattern)):
+                return folder
+        except (errors.LocalEntryNotFoundError, errors.IncompleteSnapshotError):
+            break
+    on_download(0)
+    for pattern in _WEIGHTS:
+        try:
+            if weights(folder := snapshot(pattern, cached=False)):
+                break
+        except OSError as error:
+            raise UnusableModelError(
+                f"it is not a folder, is not cached, and could not be downloaded: {error}"
+            ) from error
+    return folder

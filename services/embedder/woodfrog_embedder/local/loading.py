@@ -1,0 +1,108 @@
+"""Loads local models off the event loop, and owns the thread that runs them."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from typing import TypeVar
+
+import structlog
+
+from woodfrog.errors import Reason
+from woodfrog.serving import logs
+from woodfrog.settings import EmbedderSettings
+from woodfrog_embedder import metrics, prefixes, threads
+from woodfrog_embedder.backend import Description
+from woodfrog_embedder.local import cpus, files, recipe
+from woodfrog_embedder.local.backend import LocalBackend, Model, Reranker
+from woodfrog_embedder.queue import stall
+from woodfrog_embedder.queue.worker import Worker
+from woodfrog_embedder.startup import Phase, Startup
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+_CAUSE_CHARACTERS = 600
+
+
+class LocalModels:
+    def __init__(self, settings: EmbedderSettings) -> None:
+        self._settings = settings
+        self._threads = settings.threads or cpus.usable()
+        self._worker = Worker()
+        # Libraries read these once, as they are imported.
+        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+        for name, value in {
+            "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+            "HF_HUB_VERBOSITY": "error",
+            "TRANSFORMERS_VERBOSITY": "error",
+            "TOKENIZERS_PARALLELISM": "false",
+            "OMP_NUM_THREADS": str(self._threads),
+        }.items():
+            os.environ.setdefault(name, value)
+
+    async def embedder(self, startup: Startup) -> LocalBackend:
+        return await _load(f"the model {self._settings.model}", lambda: self._embedder(startup))
+
+    async def reranker(self, name: str) -> Reranker:
+        return await _load(f"the reranker {name}", lambda: self._reranker(name))
+
+    async def run(self) -> None:
+        worker, limit = self._worker, self._settings.stall_limit
+        await asyncio.gather(
+            threads.detached("model", worker.run),
+            threads.detached("stall", lambda: stall.watch(worker.step, limit, worker.closed)),
+        )
+
+    def close(self) -> None:
+        self._worker.close()
+
+    def _embedder(self, startup: Startup) -> LocalBackend:
+        settings = self._settings
+
+        def on_download(fetched: int) -> None:
+            startup.downloaded_bytes = fetched
+            if startup.phase is not Phase.DOWNLOADING:
+                startup.enter(Phase.DOWNLOADING, f"downloading {settings.model}")
+
+        found = recipe.read(files.locate(settings.model, settings.revision, on_download))
+        chosen = prefixes.choose(settings, found.prefixes)
+        if not found.pools_prefix and chosen != prefixes.Prefixes() and found.pooling != "cls":
+            raise files.UnusableModelError("it pools without its prompt, which is not supported")
+        startup.enter(Phase.LOADING, "fingerprinting the model's files")
+        fingerprint = found.fingerprint(chosen)
+        startup.enter(Phase.LOADING, "importing torch")
+        from woodfrog_embedder.local import runtime
+
+        ready = runtime.prepare(found, settings, self._threads, startup.enter, cross_encoder=False)
+        ready.splitter.check_prefix(chosen.query)
+        ready.splitter.check_prefix(chosen.document)
+        metrics.FAST_PATH.set(ready.fast)
+        return LocalBackend(
+            Model(ready.splitter, ready.network, self._worker),
+            chosen,
+            Description(fingerprint=fingerprint, dimension=ready.dimension, runtime=ready.words),
+        )
+
+    def _reranker(self, name: str) -> Reranker:
+        found = recipe.read(files.locate(name, None, lambda _: None))
+        from woodfrog_embedder.local import runtime
+
+        ready = runtime.prepare(
+            found, self._settings, self._threads, lambda *_: None, cross_encoder=True
+        )
+        log.info("reranker_ready", reranker=name, runtime=ready.words)
+        return Reranker(Model(ready.splitter, ready.network, self._worker))
+
+
+async def _load(what: str, work: Callable[[], T]) -> T:
+    try:
+        return await threads.detached("load", work)
+    except Exception as error:
+        cause = str(error)
+        if not isinstance(error, files.UnusableModelError):
+            log.error("load_failed", **logs.fault(error))
+            cause = f"{type(error).__name__}: {cause}"
+        # One line, as the supervisor shows the last lines of the log.
+        cause = " ".join(cause.split())[:_CAUSE_CHARACTERS]
+        raise Reason.EMBEDDER_UNAVAILABLE.error(f"cannot load {what}: {cause}") from error

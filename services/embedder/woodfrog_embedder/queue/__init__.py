@@ -1,0 +1,1 @@
+"""What waits for the model, in which order, and the thread that runs it."""
