@@ -1,5 +1,344 @@
-"""What the clients return."""
+"""What the clients return. Times are aware and in UTC, and what is not set is None."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+Outcome = Literal["created", "updated", "unchanged"]
+Action = Literal["start", "refuse", "keep", "restart"]
 
 
+@dataclass(frozen=True, kw_only=True)
 class Memory:
     """One thing that an agent remembers."""
+
+    id: str
+    namespace: str
+    text: str
+    type: str | None = None
+    tags: list[str] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    importance: float | None = None
+    source: str | None = None
+    thread: str | None = None
+    event_time: datetime | None = None
+    expire_time: datetime | None = None
+    space: str
+    version: int
+    #: None, like the text, only in a repeated reply about a memory that was erased since.
+    create_time: datetime | None = None
+    update_time: datetime | None = None
+    delete_time: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Written:
+    """What a write did to one memory."""
+
+    memory: Memory
+    outcome: Outcome
+    #: Whether it is searchable by meaning now. In a batch: whether all of the batch is.
+    indexed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Similar:
+    """A stored memory that resembles a new one, with their cosine similarity."""
+
+    memory: Memory
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Added(Written):
+    """What an add did, and the near-duplicates that it saw."""
+
+    similar: list[Similar]
+    #: Why `similar` may be incomplete, as a reason code.
+    similar_unchecked: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchAdded:
+    """What a batch did to each item, in order."""
+
+    results: list[Written]
+    created_count: int
+    updated_count: int
+    unchanged_count: int
+    indexed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deleted:
+    """The records that were deleted."""
+
+    memories: list[Memory]
+    deleted_count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Erased:
+    """How many memories were removed for good."""
+
+    erased_count: int
+    #: Whether their bytes have left the data folder. If not, that goes on in the background.
+    scrubbed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Namespace:
+    """A namespace, with the number of memories directly in it."""
+
+    name: str
+    count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """Why a hit scored as it did. A rank counts from 1, and is None if that leg missed it."""
+
+    parts: dict[str, float]
+    keyword_rank: int | None
+    vector_rank: int | None
+    similarity: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    """One memory that a search found. Scores are comparable within one answer only."""
+
+    memory: Memory
+    score: float
+    explanation: Explanation
+    #: Its neighbours in its thread, if they were asked for.
+    before: list[Memory]
+    after: list[Memory]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    """The hits of a search, best first, and the coverage of that answer."""
+
+    hits: list[Hit]
+    degraded: bool
+    reasons: list[str]
+    #: Why it is degraded, in words.
+    message: str | None
+    #: Memories in scope that are not yet searchable by meaning.
+    pending: int
+    #: Memories in scope that the embedder rejected or crashed on.
+    set_aside: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class DuplicatePair:
+    """Two memories that resemble each other, in the order in which they were written."""
+
+    first: Memory
+    second: Memory
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThresholdCount:
+    """How many memories one threshold would call duplicates."""
+
+    threshold: float
+    count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Duplicates:
+    """Near-duplicate pairs, closest first."""
+
+    pairs: list[DuplicatePair]
+    #: How many pairs there are, before the limit.
+    pair_count: int
+    sweep: list[ThresholdCount]
+    checked_count: int
+    #: Memories that have no vector yet.
+    unchecked_count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Degradation:
+    """One thing that is wrong now, in one space or in the whole service."""
+
+    reason: str
+    message: str
+    since: datetime | None
+    space: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetAside:
+    """A memory that the embedder rejected or crashed on."""
+
+    namespace: str
+    id: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReindexProgress:
+    """A move of a space to another model."""
+
+    model: str
+    done_count: int
+    total_count: int
+    #: Why it is not advancing.
+    blocked: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpaceStatus:
+    """The state of one vector space."""
+
+    name: str
+    model: str | None
+    fingerprint: str | None
+    dimension: int | None
+    embedder_ready: bool
+    pending: int
+    reindex: ReindexProgress | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackupStatus:
+    """The latest backup run. Its state is "running", "ok" or "error"."""
+
+    target: str
+    state: str
+    start_time: datetime | None
+    error: str | None
+    last_success_time: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """The memory service's health, backlog and backups."""
+
+    pid: int
+    start_time: datetime | None
+    version: str
+    degraded: bool
+    degradations: list[Degradation]
+    memory_count: int
+    pending: int
+    set_aside: int
+    set_aside_memories: list[SetAside]
+    spaces: list[SpaceStatus]
+    backup: BackupStatus | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableReport:
+    """What a backup did to one table."""
+
+    table: str
+    row_count: int
+    upserted_count: int
+    deleted_count: int
+    digest: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackedUp:
+    """A backup that was verified by reading it back."""
+
+    target: str
+    tables: list[TableReport]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """How one part compares with the ledger, before any repair."""
+
+    part: str
+    checked_count: int
+    missing_count: int
+    extra_count: int
+    different_count: int
+    error: str | None
+    repaired: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verified:
+    """Whether every part matches the ledger now."""
+
+    ok: bool
+    checks: list[Check]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """One verdict of the restart policy."""
+
+    time: datetime | None
+    embedder: str
+    action: Action
+    reason: str
+    message: str
+    uptime_seconds: float | None
+    #: How long until a refusal ends or a start is due.
+    wait_seconds: float | None
+    #: Who asked: "loop", "request" or "webhook".
+    trigger: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exit:
+    """How an embedder ended. A negative code is minus the signal that ended it."""
+
+    time: datetime | None
+    code: int | None
+    log_lines: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SupervisedEmbedder:
+    """One embedder, as the supervisor sees it."""
+
+    name: str
+    #: "stopped", "unresponsive", "downloading", "loading", "warming" or "ready".
+    phase: str
+    progress: str | None
+    pid: int | None
+    uptime_seconds: float | None
+    model: str | None
+    runtime: str | None
+    decision: Decision | None
+    last_exit: Exit | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CanaryStatus:
+    """The supervisor's outside check of memory."""
+
+    ok: bool
+    error: str | None
+    last_run_time: datetime | None
+    last_success_time: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SupervisorStatus:
+    """Each embedder, the policy's verdict on it, and the canary."""
+
+    pid: int
+    start_time: datetime | None
+    min_uptime_seconds: float
+    embedders: list[SupervisedEmbedder]
+    canary: CanaryStatus | None
+    #: Why the embedders cannot be observed or acted on now.
+    error: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restarted:
+    """The policy's verdict on a requested restart, and whether an embedder was stopped."""
+
+    decision: Decision
+    restarted: bool

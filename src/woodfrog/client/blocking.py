@@ -1,0 +1,114 @@
+"""The blocking client."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, Concatenate, Self
+
+import grpc
+import tenacity
+
+from woodfrog import channels
+from woodfrog.client import operating, reading, writing
+from woodfrog.client.base import BaseClient, described, warn_if_degraded
+from woodfrog.client.plans import Attempts, Call, P, Pages, Pause, Plan, T
+from woodfrog.errors import WoodfrogError
+
+
+def _method(operation: Callable[P, Plan[T]]) -> Callable[Concatenate["Client", P], T]:
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        result = self._run(operation(*args, **kwargs))
+        warn_if_degraded(result)
+        return result
+
+    return described(method, operation)
+
+
+def _iterator(operation: Callable[P, Pages[T]]) -> Callable[Concatenate["Client", P], Iterator[T]]:
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
+        return self._iterate(operation(*args, **kwargs))
+
+    return described(method, operation, Iterator)
+
+
+class Client(BaseClient):
+    """Calls the memory service and the supervisor. Threads can share one."""
+
+    add = _method(writing.add)
+    add_many = _method(writing.add_many)
+    update = _method(writing.update)
+    delete = _method(writing.delete)
+    delete_many = _method(writing.delete_many)
+    undelete = _method(writing.undelete)
+    rollback = _method(writing.rollback)
+    erase = _method(writing.erase)
+    erase_namespace = _method(writing.erase_namespace)
+
+    get = _method(reading.get)
+    list = _iterator(reading.list_memories)
+    count = _method(reading.count)
+    namespaces = _method(reading.namespaces)
+    history = _method(reading.history)
+    search = _method(reading.search)
+    duplicates = _method(reading.duplicates)
+
+    status = _method(operating.status)
+    wait = _method(operating.wait)
+    backup = _method(operating.backup)
+    verify = _method(operating.verify)
+    reindex = _method(operating.reindex)
+    supervisor_status = _method(operating.supervisor_status)
+    restart = _method(operating.restart)
+    decisions = _method(operating.decisions)
+
+    def close(self) -> None:
+        self._closed = True
+        while self._channels:
+            self._channels.popitem()[1].close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _run(self, plan: Plan[T]) -> T:
+        resume: Callable[[Any], Call | Pause] = plan.send
+        answer = None
+        while True:
+            try:
+                step = resume(answer)
+            except StopIteration as done:
+                result: T = done.value
+                return result
+            try:
+                resume, answer = plan.send, self._perform(step)
+            except WoodfrogError as error:
+                resume, answer = plan.throw, error
+
+    def _iterate(self, pages: Pages[T]) -> Iterator[T]:
+        token = ""
+        while True:
+            items, token = self._run(pages.fetch(token))
+            yield from items
+            if not token:
+                return
+
+    def _perform(self, step: Call | Pause) -> Any:
+        if isinstance(step, Pause):
+            return time.sleep(step.seconds)
+        attempts = Attempts(step, self.timeout)
+        return tenacity.Retrying(**attempts.policy)(self._send, step, attempts)
+
+    def _send(self, call: Call, attempts: Attempts) -> Any:
+        address = self._address(call)
+        if address not in self._channels:
+            self._channels.setdefault(address, channels.open_channel(address, self._credentials))
+        rpc = self._channels[address].unary_unary(
+            call.path, type(call.request).SerializeToString, call.reply.FromString
+        )
+        try:
+            return rpc(
+                call.request, timeout=attempts.time_left(), metadata=self._credentials.headers
+            )
+        except grpc.RpcError as failure:
+            raise call.error(failure, address) from None

@@ -1,0 +1,125 @@
+r"""Turns a filter written as a dict into a Filter message.
+
+    {"type": "event", "metadata.n": {"$gte": 10}, "$or": [{"tags": "a"}, {"$not": {...}}]}
+
+Every entry of a dict must hold. In a metadata path, `\.` is a dot inside a key and `\\` is a
+backslash; a tuple such as ("metadata", "a.b") needs no escapes.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from woodfrog import limits
+from woodfrog.client import values
+from woodfrog.errors import Reason
+from woodfrog.v1 import memory_pb2 as pb
+
+Filter = Mapping[Any, Any]
+
+_TIMES = ("event_time", "expire_time", "create_time", "update_time")
+_FIELDS = ("id", "type", "tags", "source", "thread", "space", "importance", *_TIMES, "metadata")
+_OPERATORS = {
+    "$eq": pb.OPERATOR_EQ,
+    "$ne": pb.OPERATOR_NE,
+    "$gt": pb.OPERATOR_GT,
+    "$gte": pb.OPERATOR_GTE,
+    "$lt": pb.OPERATOR_LT,
+    "$lte": pb.OPERATOR_LTE,
+    "$in": pb.OPERATOR_IN,
+    "$nin": pb.OPERATOR_IN,
+    "$exists": pb.OPERATOR_EXISTS,
+}
+# A level makes up to four nested messages, and protobuf parsers stop at 100.
+_DEPTH = 20
+_invalid = Reason.INVALID_ARGUMENT.error
+
+
+def build(filter: Filter | None) -> pb.Filter | None:
+    return _all(filter, 1) if filter else None
+
+
+def _all(filter: object, depth: int) -> pb.Filter:
+    limits.enforce("the filter", depth, _DEPTH, "or more levels")
+    if not isinstance(filter, Mapping):
+        raise _invalid(f"a filter is a dict, not a {type(filter).__name__}")
+    members = [test for key, value in filter.items() for test in _entry(key, value, depth)]
+    return members[0] if len(members) == 1 else pb.Filter(all_of=pb.FilterList(filters=members))
+
+
+def _entry(key: object, value: object, depth: int) -> list[pb.Filter]:
+    if key == "$not":
+        return [_negated(_all(value, depth + 1))]
+    if key in ("$and", "$or"):
+        if not isinstance(value, list | tuple):
+            raise _invalid(f"{key} takes a list of filters")
+        members = pb.FilterList(filters=[_all(member, depth + 1) for member in value])
+        return [pb.Filter(all_of=members) if key == "$and" else pb.Filter(any_of=members)]
+    field, *path = _path(key)
+    tests = value if isinstance(value, Mapping) else {"$eq": value}
+    if not tests:
+        raise _invalid(f"the filter on {key!r} has no operator")
+    return [_condition(field, path, operator, operand) for operator, operand in tests.items()]
+
+
+def _path(key: object) -> list[str]:
+    if isinstance(key, str):
+        path = [""]
+        for escaped, character in re.findall(r"\\([.\\])|(.)", key, re.DOTALL):
+            if character == ".":
+                path.append("")
+            else:
+                path[-1] += escaped or character
+    elif isinstance(key, tuple) and key and all(isinstance(part, str) for part in key):
+        path = list(key)
+    else:
+        raise _invalid(f"{key!r} is not the name of a field")
+    values.exact_json(path, "the filter")
+    if path[0].startswith("$"):
+        raise _invalid(f"unknown operator {key!r}: join filters with $and, $or or $not")
+    if path[0] not in _FIELDS or (path[1:] and path[0] != "metadata"):
+        raise _invalid(f"cannot filter on {key!r}: use {', '.join(_FIELDS[:-1])}, or metadata.KEY")
+    return path
+
+
+def _condition(field: str, path: list[str], operator: object, operand: object) -> pb.Filter:
+    if not isinstance(operator, str) or operator not in _OPERATORS:
+        # Read as equality with an object, a mistyped operator would silently match nothing.
+        raise _invalid(
+            f"unknown operator {operator!r}: use {', '.join(_OPERATORS)}. "
+            'To compare with an object, write {"$eq": {...}}'
+        )
+    if operand is None and field != "metadata" and operator in ("$eq", "$ne"):
+        operator, operand = "$exists", operator == "$ne"
+    if operator == "$exists":
+        if not isinstance(operand, bool):
+            raise _invalid("$exists takes true or false")
+    elif operator in ("$in", "$nin"):
+        if not isinstance(operand, list | tuple | set | frozenset):
+            raise _invalid(f"{operator} takes a list")
+        operand = [_operand(field, member) for member in operand]
+    else:
+        operand = _operand(field, operand)
+    condition = pb.Condition(
+        field=field,
+        path=path,
+        operator=_OPERATORS[operator],
+        value_json=values.exact_json(operand, f"the filter on {field}"),
+    )
+    test = pb.Filter(condition=condition)
+    return _negated(test) if operator == "$nin" else test
+
+
+def _operand(field: str, operand: object) -> object:
+    if field in _TIMES:
+        try:
+            return values.to_utc(operand).isoformat()
+        except ValueError as error:
+            raise _invalid(f"the filter on {field}: {error}") from None
+    if field != "metadata" and isinstance(operand, list | tuple | set | dict):
+        raise _invalid(f'compare {field} with one value, or write {{"$in": [...]}}')
+    return operand
+
+
+def _negated(filter: pb.Filter) -> pb.Filter:
+    return pb.Filter(none_of=pb.FilterList(filters=[filter]))

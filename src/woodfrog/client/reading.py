@@ -1,0 +1,192 @@
+"""The operations that read memories."""
+
+from datetime import datetime
+from typing import Literal, cast
+
+from woodfrog import limits, records
+from woodfrog.client import filters, replies
+from woodfrog.client.filters import Filter
+from woodfrog.client.plans import UNLIMITED, Page, Pages, Plan, call, checked
+from woodfrog.client.values import Limit, Name, NamespaceName, Time, Timeout
+from woodfrog.namespaces import DEFAULT
+from woodfrog.v1 import memory_pb2 as pb
+
+Mode = Literal["hybrid", "keyword", "vector"]
+OnDegraded = Literal["allow_empty", "fail"]
+
+_MODES = {
+    "hybrid": pb.SEARCH_MODE_HYBRID,
+    "keyword": pb.SEARCH_MODE_KEYWORD,
+    "vector": pb.SEARCH_MODE_VECTOR,
+}
+_ON_DEGRADED = {
+    None: pb.ON_DEGRADED_UNSPECIFIED,
+    "allow_empty": pb.ON_DEGRADED_ALLOW_EMPTY,
+    "fail": pb.ON_DEGRADED_FAIL,
+}
+
+
+@checked
+def get(
+    id: Name,
+    *,
+    namespace: NamespaceName = DEFAULT,
+    show_deleted: bool = False,
+    timeout: Timeout | None = None,
+) -> Plan[records.Memory]:
+    """Return one memory, or raise NotFoundError."""
+    request = pb.GetMemoryRequest(namespace=namespace, id=id, show_deleted=show_deleted)
+    reply = yield from call("GetMemory", request, pb.GetMemoryResponse, timeout)
+    return replies.memory(reply.memory)
+
+
+@checked
+def list_memories(
+    *,
+    namespace: NamespaceName = DEFAULT,
+    filter: Filter | None = None,
+    include_children: bool = False,
+    show_deleted: bool = False,
+    page_size: Limit = 200,
+    timeout: Timeout | None = None,
+) -> Pages[records.Memory]:
+    """Iterate over memories in the order in which they were first written.
+
+    Pages are fetched as they are needed, and `timeout` is for each.
+    """
+    predicate = filters.build(filter)
+
+    def fetch(token: str) -> Plan[Page[records.Memory]]:
+        request = pb.ListMemoriesRequest(
+            namespace=namespace,
+            include_children=include_children,
+            filter=predicate,
+            show_deleted=show_deleted,
+            page_size=page_size,
+            page_token=token,
+        )
+        reply = yield from call("ListMemories", request, pb.ListMemoriesResponse, timeout)
+        return [replies.memory(memory) for memory in reply.memories], reply.next_page_token
+
+    return Pages(fetch)
+
+
+@checked
+def count(
+    *,
+    namespace: NamespaceName = DEFAULT,
+    filter: Filter | None = None,
+    include_children: bool = False,
+    timeout: Timeout | None = None,
+) -> Plan[int]:
+    """Count the memories that `list` would give."""
+    request = pb.CountMemoriesRequest(
+        namespace=namespace, include_children=include_children, filter=filters.build(filter)
+    )
+    return (yield from call("CountMemories", request, pb.CountMemoriesResponse, timeout)).count
+
+
+@checked
+def namespaces(
+    *, prefix: str = "", timeout: Timeout | None = None
+) -> Plan[list[records.Namespace]]:
+    """List the namespaces that hold memories: all of them, or `prefix` and those below it."""
+
+    def fetch(token: str) -> Plan[Page[records.Namespace]]:
+        request = pb.ListNamespacesRequest(
+            prefix=prefix, page_size=limits.PAGE_ITEMS, page_token=token
+        )
+        reply = yield from call("ListNamespaces", request, pb.ListNamespacesResponse, timeout)
+        page = [records.Namespace(name=n.name, count=n.count) for n in reply.namespaces]
+        return page, reply.next_page_token
+
+    return Pages(fetch).collect()
+
+
+@checked
+def history(
+    id: Name,
+    *,
+    namespace: NamespaceName = DEFAULT,
+    limit: Limit | None = None,
+    timeout: Timeout | None = None,
+) -> Plan[list[records.Memory]]:
+    """List a memory as it was at each version, newest first. A deletion has a delete_time."""
+
+    def fetch(token: str) -> Plan[Page[records.Memory]]:
+        request = pb.ListRevisionsRequest(
+            namespace=namespace,
+            id=id,
+            page_size=min(limit or limits.PAGE_ITEMS, limits.PAGE_ITEMS),
+            page_token=token,
+        )
+        reply = yield from call("ListRevisions", request, pb.ListRevisionsResponse, timeout)
+        return [replies.memory(memory) for memory in reply.revisions], reply.next_page_token
+
+    return Pages(fetch).collect(limit)
+
+
+@checked
+def search(
+    query: str,
+    *,
+    namespace: NamespaceName = DEFAULT,
+    limit: Limit = 10,
+    mode: Mode = "hybrid",
+    filter: Filter | None = None,
+    include_children: bool = False,
+    space: str | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+    on_degraded: OnDegraded | None = None,
+    rerank: bool = False,
+    recency_weight: float = 0,
+    importance_weight: float = 0,
+    diversity: float = 0,
+    neighbours: Limit | Literal[0] = 0,
+    timeout: Timeout | None = None,
+) -> Plan[records.Found]:
+    """Search by keyword and by meaning. The query is plain text; nothing in it is syntax.
+
+    A degraded answer says so, and emits a DegradedWarning. One that found nothing is an
+    UnavailableError, unless `on_degraded` is "allow_empty"; with "fail", every degraded one is.
+    """
+    request = pb.SearchMemoriesRequest(
+        namespace=namespace,
+        query=query,
+        limit=limit,
+        mode=_MODES[mode],
+        include_children=include_children,
+        space=space or "",
+        filter=filters.build(filter),
+        on_degraded=_ON_DEGRADED[on_degraded],
+        rerank=rerank,
+        recency_weight=recency_weight,
+        importance_weight=importance_weight,
+        diversity=diversity,
+        neighbours=neighbours,
+    )
+    for bound, time in ((request.since, since), (request.until, until)):
+        if time:
+            bound.FromDatetime(cast(datetime, time))
+    reply = yield from call("SearchMemories", request, pb.SearchMemoriesResponse, timeout)
+    return replies.found(reply)
+
+
+@checked
+def duplicates(
+    *,
+    namespace: NamespaceName = DEFAULT,
+    space: str | None = None,
+    threshold: float | None = None,
+    limit: Limit = 100,
+    timeout: Timeout | None = None,
+) -> Plan[records.Duplicates]:
+    """List near-duplicate pairs, and how many each threshold would find. It changes nothing."""
+    request = pb.ListDuplicatesRequest(
+        namespace=namespace, space=space or "", threshold=threshold, limit=limit
+    )
+    reply = yield from call(
+        "ListDuplicates", request, pb.ListDuplicatesResponse, timeout or UNLIMITED
+    )
+    return replies.duplicates(reply)

@@ -1,0 +1,282 @@
+"""The operations that change memories.
+
+Each makes a request id unless it is given one, so that its retries cannot write twice.
+"""
+
+import contextlib
+import itertools
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, Unpack
+
+from pydantic import SkipValidation
+
+from woodfrog import limits, records
+from woodfrog.client import reading, replies, values
+from woodfrog.client.plans import Plan, T, call, checked
+from woodfrog.client.values import Changes, Details, Name, NamespaceName, Timeout, Version
+from woodfrog.errors import ConflictError, Reason, WoodfrogError
+from woodfrog.namespaces import DEFAULT
+from woodfrog.v1 import memory_pb2 as pb
+
+_REFUSALS = {
+    None: pb.REFUSE_DUPLICATES_UNSPECIFIED,
+    "exact": pb.REFUSE_DUPLICATES_EXACT,
+    "near": pb.REFUSE_DUPLICATES_NEAR,
+}
+# Guessed. The conflict is the answer; looking up its cause must not hold it back for long.
+_LOOKUP_SECONDS = 2.0
+
+
+def _once(request_id: str | None, validate_only: bool) -> dict[str, Any]:
+    return {"request_id": request_id or uuid.uuid4().hex, "validate_only": validate_only}
+
+
+def _on_conflict(overwrite: bool, accept_identical: bool) -> pb.OnConflict.ValueType:
+    if overwrite:
+        return pb.ON_CONFLICT_OVERWRITE
+    return pb.ON_CONFLICT_ACCEPT_IDENTICAL if accept_identical else pb.ON_CONFLICT_UNSPECIFIED
+
+
+def _with_existing(plan: Plan[T], namespace: str) -> Plan[T]:
+    """Give a refused add the stored memory that was in its way."""
+    try:
+        return (yield from plan)
+    except ConflictError as conflict:
+        if conflict.reason in (Reason.ID_TAKEN, Reason.DUPLICATE) and "id" in conflict.details:
+            # It may be gone by now, or be an earlier item of the same batch.
+            with contextlib.suppress(WoodfrogError):
+                conflict.existing = yield from reading.get(
+                    conflict.details["id"],
+                    namespace=conflict.details.get("namespace", namespace),
+                    timeout=_LOOKUP_SECONDS,
+                )
+        raise
+
+
+@checked
+def add(
+    text: str,
+    *,
+    namespace: NamespaceName = DEFAULT,
+    id: Name | None = None,
+    overwrite: bool = False,
+    accept_identical: bool = False,
+    refuse_duplicates: Literal["exact", "near"] | None = None,
+    request_id: Name | None = None,
+    validate_only: bool = False,
+    timeout: Timeout | None = None,
+    **details: Unpack[Details],
+) -> Plan[records.Added]:
+    """Store one memory, and report its near-duplicates.
+
+    It also takes type, tags, metadata, importance, source, thread, event_time, expire_time and
+    space. A taken id is a ConflictError, unless `overwrite` is set, or `accept_identical` is and
+    the stored memory has the same content.
+    """
+    request = pb.AddMemoryRequest(
+        memory=values.memory({"text": text, "namespace": namespace, "id": id, **details}),
+        on_conflict=_on_conflict(overwrite, accept_identical),
+        refuse_duplicates=_REFUSALS[refuse_duplicates],
+        **_once(request_id, validate_only),
+    )
+    adding = call("AddMemory", request, pb.AddMemoryResponse, timeout)
+    return replies.added((yield from _with_existing(adding, namespace)))
+
+
+@checked
+def add_many(
+    memories: Iterable[SkipValidation[Mapping[str, Any] | records.Memory]],
+    *,
+    namespace: NamespaceName = DEFAULT,
+    wait: bool = False,
+    overwrite: bool = False,
+    accept_identical: bool = False,
+    refuse_duplicates: Literal["exact"] | None = None,
+    keep_times: bool = False,
+    request_id: Name | None = None,
+    validate_only: bool = False,
+    timeout: Timeout | None = None,
+) -> Plan[records.BatchAdded]:
+    """Store up to 1,000 memories: all of them, or none.
+
+    An item holds the fields that `add` takes; `namespace` is for those that name none. An error
+    gives the item's place, from 0, in `details["item"]`. With `wait`, the reply waits until they
+    are searchable by meaning, if the embedder is healthy. With `keep_times`, new items keep their
+    own create_time and update_time.
+    """
+    items = list(itertools.islice(memories, limits.BATCH_ITEMS + 1))
+    limits.enforce("the batch", len(items), limits.BATCH_ITEMS, "or more memories")
+    if not items:
+        return replies.batch_added(pb.BatchAddMemoriesResponse(indexed=True))
+    request = pb.BatchAddMemoriesRequest(
+        namespace=namespace,
+        on_conflict=_on_conflict(overwrite, accept_identical),
+        refuse_duplicates=_REFUSALS[refuse_duplicates],
+        keep_times=keep_times,
+        wait=wait,
+        **_once(request_id, validate_only),
+    )
+    for place, item in enumerate(items):
+        try:
+            fields = vars(item) if isinstance(item, records.Memory) else item
+            request.memories.append(values.checked_memory(fields))
+        except WoodfrogError as error:
+            details = {**error.details, "item": str(place)}
+            raise type(error)(error.reason, f"item {place}: {error}", details=details) from None
+    adding = call("BatchAddMemories", request, pb.BatchAddMemoriesResponse, timeout)
+    return replies.batch_added((yield from _with_existing(adding, namespace)))
+
+
+@checked
+def update(
+    id: Name,
+    *,
+    namespace: NamespaceName = DEFAULT,
+    if_version: Version | None = None,
+    request_id: Name | None = None,
+    validate_only: bool = False,
+    timeout: Timeout | None = None,
+    **changes: Unpack[Changes],
+) -> Plan[records.Written]:
+    """Set the given fields of one memory, and leave the others. None clears a field."""
+    if not changes:
+        raise Reason.INVALID_ARGUMENT.error("an update needs at least one field to set")
+    request = pb.UpdateMemoryRequest(
+        memory=values.memory({"id": id, "namespace": namespace, **changes}),
+        if_version=if_version,
+        **_once(request_id, validate_only),
+    )
+    request.update_mask.paths.extend(
+        "metadata_json" if name == "metadata" else name for name in sorted(changes)
+    )
+    reply = yield from call("UpdateMemory", request, pb.UpdateMemoryResponse, timeout)
+    return replies.written(reply)
+
+
+@checked
+def delete(
+    id: Name,
+    *,
+    namespace: NamespaceName = DEFAULT,
+    if_version: Version | None = None,
+    allow_missing: bool = False,
+    request_id: Name | None = None,
+    validate_only: bool = False,
+    timeout: Timeout | None = None,
+) -> Plan[records.Deleted]:
+    """Delete one memory. It can be undeleted until the retention period ends."""
+    request = pb.DeleteMemoryRequest(
+        namespace=namespace,
+        id=id,
+        if_version=if_version,
+        allow_missing=allow_missing,
+        **_once(request_id, validate_only),
+    )
+    reply = yield from call("DeleteMemory", request, pb.DeleteMemoryResponse, timeout)
+    memories = [replies.memory(reply.memory)] if reply.HasField("memory") else []
+    return records.Deleted(memories=memories, deleted_count=reply.deleted_count)
+
+
+@checked
+def delete_many(
+    ids: Sequence[Name],
+    *,
+    namespace: NamespaceName = DEFAULT,
+    if_versions: Mapping[str, Version] | None = None,
+    allow_missing: bool = False,
+    request_id: Name | None = None,
+    validate_only: bool = False,
+    timeout: Timeout | None = None,
+) -> Plan[records.Deleted]:
+    """Delete up to 1,000 memories: all of them, or none. `if_versions` is keyed by id."""
+    versions = if_versions or {}
+    if stray := versions.keys() - set(ids):
+        raise Reason.INVALID_ARGUMENT.error(f"if_versions names {min(stray)!r}, but ids does not")
+    if not ids:
+        return records.Deleted(memories=[], deleted_count=0)
+    request = pb.BatchDeleteMemoriesRequest(
+        namespace=namespace,
+        targets=[pb.DeleteTarget(id=id, if_version=versions.get(id)) for id in ids],
+        allow_missing=allow_missing,
+        **_once(request_id, validate_only),
+    )
+    reply = yield from call("BatchDeleteMemories", request, pb.BatchDeleteMemoriesResponse, timeout)
+    memories = [replies.memory(memory) for memory in reply.memories]
+    return records.Deleted(memories=memories, deleted_count=reply.deleted_count)
+
+
+@checked
+def undelete(
+    id: Name,
+    *,
+    namespace: NamespaceName = DEFAULT,
+    if_version: Version | None = None,
+    request_id: Name | None = None,
+    validate_only: bool = False,
+    timeout: Timeout | None = None,
+) -> Plan[records.Written]:
+    """Bring back a deleted or expired memory."""
+    request = pb.UndeleteMemoryRequest(
+        namespace=namespace, id=id, if_version=if_version, **_once(request_id, validate_only)
+    )
+    reply = yield from call("UndeleteMemory", request, pb.UndeleteMemoryResponse, timeout)
+    return replies.written(reply)
+
+
+@checked
+def rollback(
+    id: Name,
+    version: Version,
+    *,
+    namespace: NamespaceName = DEFAULT,
+    if_version: Version | None = None,
+    request_id: Name | None = None,
+    validate_only: bool = False,
+    timeout: Timeout | None = None,
+) -> Plan[records.Written]:
+    """Make the content of an earlier version current again, as a new version."""
+    request = pb.RollbackMemoryRequest(
+        namespace=namespace,
+        id=id,
+        version=version,
+        if_version=if_version,
+        **_once(request_id, validate_only),
+    )
+    reply = yield from call("RollbackMemory", request, pb.RollbackMemoryResponse, timeout)
+    return replies.written(reply)
+
+
+@checked
+def erase(
+    id: Name,
+    *,
+    namespace: NamespaceName = DEFAULT,
+    if_version: Version | None = None,
+    request_id: Name | None = None,
+    validate_only: bool = False,
+    timeout: Timeout | None = None,
+) -> Plan[records.Erased]:
+    """Remove one memory for good, with its history."""
+    request = pb.EraseMemoryRequest(
+        namespace=namespace, id=id, if_version=if_version, **_once(request_id, validate_only)
+    )
+    reply = yield from call("EraseMemory", request, pb.EraseMemoryResponse, timeout)
+    return records.Erased(erased_count=reply.erased_count, scrubbed=reply.scrubbed)
+
+
+@checked
+def erase_namespace(
+    namespace: NamespaceName,
+    *,
+    expected_count: Version,
+    request_id: Name | None = None,
+    validate_only: bool = False,
+    timeout: Timeout | None = None,
+) -> Plan[records.Erased]:
+    """Remove a namespace's memories for good, if `count` would give `expected_count`."""
+    request = pb.EraseNamespaceRequest(
+        namespace=namespace, expected_count=expected_count, **_once(request_id, validate_only)
+    )
+    reply = yield from call("EraseNamespace", request, pb.EraseNamespaceResponse, timeout)
+    return records.Erased(erased_count=reply.erased_count, scrubbed=reply.scrubbed)
