@@ -1,0 +1,98 @@
+"""Names one embedder process beyond doubt, so that it can be adopted, or stopped, by another.
+
+A pid alone will not do, since pids are reused. Nor will its wall-clock start time: Linux derives
+that from the current time, so it moves whenever the clock is set.
+"""
+
+import contextlib
+import signal
+import time
+from pathlib import Path
+
+import psutil
+
+from woodfrog.errors import Reason
+
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+# Guessed. Only a process stuck in the kernel outlives SIGKILL for longer.
+_KILL_SECONDS = 30
+
+
+def folder(data: Path) -> Path:
+    """Where the record of the embedder's process is kept, beside its log."""
+    return data / "embedder"
+
+
+def log_file(data: Path) -> Path:
+    """The output of the latest embedder that a supervisor started."""
+    return folder(data) / "embedder.log"
+
+
+def identity(process: psutil.Process) -> str:
+    """A name that no other process has had or will have."""
+    if psutil.LINUX:
+        return f"{process.pid} {_since_boot(process):.2f} {_BOOT_ID.read_text().strip()}"
+    return f"{process.pid} {process.create_time():.2f}"
+
+
+def uptime(process: psutil.Process) -> float:
+    """Seconds since it started, by the operating system's account."""
+    if psutil.LINUX:
+        return max(0, time.clock_gettime(time.CLOCK_BOOTTIME) - _since_boot(process))
+    return max(0, time.time() - process.create_time())
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def record(data: Path, process: psutil.Process) -> None:
+    """Note that `process` is this data folder's embedder."""
+    # No fsync: whatever loses the page cache ends the process too.
+    draft = folder(data) / "incarnation.draft"
+    draft.write_text(identity(process))
+    draft.replace(folder(data) / "incarnation")
+
+
+def running_embedder(data: Path) -> psutil.Process | None:
+    """The embedder that a supervisor started for this data folder, if it still lives."""
+    try:
+        recorded = (folder(data) / "incarnation").read_text()
+        process = psutil.Process(int(recorded.partition(" ")[0]))
+        return process if identity(process) == recorded and is_alive(process) else None
+    except (FileNotFoundError, ValueError, psutil.NoSuchProcess):
+        return None
+
+
+def terminate(process: psutil.Process, grace: float) -> None:
+    """End it and its descendants: SIGTERM, then SIGKILL after `grace` seconds.
+
+    It is not reaped, so its parent can still read the exit code.
+    """
+    try:
+        family = [process, *process.children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return
+    # SIGCONT lets a frozen process act on the SIGTERM.
+    steps = (((signal.SIGTERM, signal.SIGCONT), grace), ((signal.SIGKILL,), _KILL_SECONDS))
+    for signals, patience in steps:
+        for member in family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for number in signals:
+                    member.send_signal(number)
+        deadline = time.monotonic() + patience
+        while (family := list(filter(is_alive, family))) and time.monotonic() < deadline:
+            time.sleep(0.02)
+    if family:
+        raise Reason.TIMEOUT.error(
+            f"process {family[0].pid} outlived SIGKILL by {_KILL_SECONDS} s: "
+            "it is stuck in the kernel, usually on a disk or a GPU"
+        )
+
+
+def _since_boot(process: psutil.Process) -> float:
+    # A Process caches its create_time, which was right only for the clock as it was then.
+    return psutil.Process(process.pid).create_time() - psutil.boot_time()
