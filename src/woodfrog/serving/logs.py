@@ -13,6 +13,9 @@ def configure(service: Service, settings: ServiceSettings) -> None:
     renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
     if settings.log_format == "text":
         renderer = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), sort_keys=False)
+    # Through `logging`, which survives a log that cannot be written, as on a full disk.
+    logger = logging.Logger(service)
+    logger.addHandler(logging.StreamHandler(sys.stderr))
     structlog.configure(
         processors=[
             structlog.contextvars.merge_contextvars,
@@ -24,7 +27,7 @@ def configure(service: Service, settings: ServiceSettings) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(
             logging.getLevelNamesMapping()[settings.log_level.upper()]
         ),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: logger,
     )
 
 

@@ -1,0 +1,69 @@
+"""Turns a filter into SQL on the memories table."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+
+from woodfrog_memory.filters import AllOf, AnyOf, Condition, Filter, Operator
+from woodfrog_memory.ledger import attributes, schema
+from woodfrog_memory.ledger.sql import among, among_parameter
+
+Predicate = sa.ColumnElement[bool]
+
+_RANGES: dict[Operator, Callable[[Any, Any], Predicate]] = {
+    Operator.GT: operator.gt,
+    Operator.GTE: operator.ge,
+    Operator.LT: operator.lt,
+    Operator.LTE: operator.le,
+}
+
+
+def to_sql(node: Filter, *, finding: bool) -> Predicate:
+    """With `finding`, it suits finding all matches in the parameter :namespaces through indexes.
+
+    Otherwise it suits checking rows that are already in hand. Both give the same answer.
+    """
+    if isinstance(node, Condition):
+        if node.field in ("tags", "metadata"):
+            return _on_attributes(node, finding)
+        return _on_column(node)
+    if isinstance(node, AllOf):
+        return sa.and_(sa.true(), *(to_sql(member, finding=finding) for member in node.members))
+    if isinstance(node, AnyOf):
+        return sa.or_(sa.false(), *(to_sql(member, finding=finding) for member in node.members))
+    # A comparison with NULL is unknown, and a plain NOT would leave it so.
+    return sa.case((to_sql(AnyOf(node.members), finding=False), 1), else_=0) == 0
+
+
+def _on_column(condition: Condition) -> Predicate:
+    column, values = schema.memories.c[condition.field], condition.values
+    if condition.operator is Operator.EXISTS:
+        return column.is_not(None)
+    if condition.operator is not Operator.IN:
+        return _RANGES[condition.operator](column, values[0])
+    if len(values) == 1 or condition.field == "importance":
+        equal: Predicate = column.in_(values)
+    else:
+        equal = among(column, values)
+    return sa.or_(equal, column.is_(None)) if "" in values else equal
+
+
+def _on_attributes(condition: Condition, finding: bool) -> Predicate:
+    table, path = schema.attributes, (condition.field, *condition.path)
+    entry = table.c.entry
+    if condition.operator is Operator.IN:
+        test: Predicate = entry.in_([attributes.entry(path, value) for value in condition.values])
+    elif condition.operator is Operator.EXISTS:
+        test = entry.between(*attributes.span(path))
+    else:
+        low, high = attributes.comparable(path, condition.values[0])
+        beyond = _RANGES[condition.operator](entry, attributes.entry(path, condition.values[0]))
+        rising = condition.operator in (Operator.GT, Operator.GTE)
+        test = beyond & (entry < high if rising else entry >= low)
+    key = schema.memories.c.key
+    if finding:
+        in_scope = among_parameter(table.c.namespace_key, "namespaces")
+        return key.in_(sa.select(table.c.memory_key).where(in_scope, test))
+    return sa.exists().where(table.c.memory_key == key, test)

@@ -1,0 +1,1 @@
+"""Search: text analysis, the two legs, and their fusion."""
