@@ -1,0 +1,1 @@
+"""Backup and restore: verified copies of the ledger, in SQLite or PostgreSQL."""
