@@ -1,0 +1,13 @@
+"""The command line. To add a command, write its function and give it a row in `app.COMMANDS`."""
+
+import io
+import sys
+
+
+def main() -> None:
+    # Imported here, so that a module of this package can be used without building the app.
+    from woodfrog.cli.app import app
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    app(prog_name="woodfrog")

@@ -1,0 +1,137 @@
+"""The table of commands, and how each one ends."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from woodfrog.cli.output import Output
+from woodfrog.errors import Reason, WoodfrogError
+
+#: By section of the help: each command's function or Typer, as "module:name" in this package.
+#: A module is imported only when its command is wanted, and imports server code only to run it.
+COMMANDS = {
+    "Run": {
+        "up": "up:up",
+        "serve": "serve:app",
+        "status": "status:status",
+        "wait": "operating:wait",
+    },
+    "Remember and recall": {
+        "add": "writing:add",
+        "search": "reading:search",
+        "get": "reading:get",
+        "list": "reading:list_memories",
+        "count": "reading:count",
+        "namespaces": "reading:namespaces",
+        "update": "writing:update",
+        "history": "reading:history",
+        "rollback": "writing:rollback",
+        "duplicates": "reading:duplicates",
+    },
+    "Remove": {
+        "delete": "removing:delete",
+        "undelete": "writing:undelete",
+        "forget": "removing:forget",
+        "erase": "removing:erase",
+    },
+    "Copy": {
+        "import": "transferring:import_files",
+        "export": "transferring:export",
+        "backup": "operating:backup",
+        "restore": "local:restore",
+    },
+    "Operate": {
+        "verify": "operating:verify",
+        "reindex": "operating:reindex",
+        "restart": "operating:restart",
+        "decisions": "operating:decisions",
+        "token": "local:token",
+    },
+}
+
+_PLACES = {
+    name: (section, place) for section, rows in COMMANDS.items() for name, place in rows.items()
+}
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_PLACES)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        # All are loaded for an unknown name, so that a similar one can be suggested.
+        for name in [cmd_name] if cmd_name in _PLACES else _PLACES:
+            if name not in self.commands:
+                self.commands[name] = _load(name)
+        return self.commands.get(cmd_name)
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # Noted before parsing, since a usage error is reported as JSON too.
+        ctx.meta["json"] = "--json" in (args[: args.index("--")] if "--" in args else args)
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> None:
+        out = Output(as_json=ctx.meta["json"])
+        try:
+            try:
+                super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except WoodfrogError as error:
+            out.error(error)
+            raise typer.Exit(error.exit_code) from None
+        except typer.TyperException as error:
+            if not out.as_json:
+                raise
+            out.error(Reason.INVALID_ARGUMENT.error(error.format_message()))
+            raise typer.Exit(error.exit_code) from None
+        except typer.Abort:
+            raise typer.Exit(128 + signal.SIGINT) from None
+        except BrokenPipeError:
+            # The reader has left. Python would flush again at exit, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(128 + signal.SIGPIPE) from None
+
+
+def _load(name: str) -> Any:
+    section, place = _PLACES[name]
+    module, attribute = place.split(":")
+    found = getattr(import_module(f"woodfrog.cli.{module}"), attribute)
+    holder = typer.Typer(rich_markup_mode="markdown")
+    if isinstance(found, typer.Typer):
+        holder.add_typer(found, name=name, rich_help_panel=section)
+    else:
+        holder.command(name, rich_help_panel=section)(found)
+    return typer.main.get_group(holder).commands[name]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"woodfrog {version('woodfrog')}")
+        raise typer.Exit
+
+
+app = typer.Typer(
+    cls=_Commands,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback()
+def _woodfrog(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Long-term memory for AI agents. Start with `woodfrog up`."""

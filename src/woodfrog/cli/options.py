@@ -1,0 +1,121 @@
+"""The flags that commands share, and the decorator that gives a command its client."""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Concatenate
+
+import typer
+
+from woodfrog.cli.output import Output
+from woodfrog.client import Client
+from woodfrog.errors import DegradedWarning, Reason
+from woodfrog.settings import ClientSettings
+from woodfrog.settings.base import parse_seconds
+from woodfrog.transfer.jsonfiles import parse_json
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The memory's id.")]
+Namespace = Annotated[str, typer.Option("--namespace", "-n", help="A path such as acme/alice.")]
+Children = Annotated[
+    bool, typer.Option("--include-children", help="Add the namespaces below this one.")
+]
+Space = Annotated[str | None, typer.Option(help="The vector space, if not the default one.")]
+IfVersion = Annotated[int | None, typer.Option(help="Fail unless this is the current version.")]
+RequestId = Annotated[
+    str | None, typer.Option(help="Makes a repeat safe: it returns the first reply.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result, and any error, as JSON.")]
+Config = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A TOML file of settings. By default, WOODFROG_CONFIG."),
+]
+
+
+def time_option(help: str) -> Any:
+    return typer.Option(
+        metavar="TIME", parser=_time, help=f"{help} ISO 8601; local time if it has no offset."
+    )
+
+
+def _time(text: str) -> datetime:
+    try:
+        time = datetime.fromisoformat(text)
+        return time if time.tzinfo else time.astimezone()
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("write a time such as 2025-03-01 or 2025-03-01T14:30Z") from None
+
+
+def seconds(text: str) -> float:
+    try:
+        return float(str(parse_seconds(text)))
+    except ValueError:
+        raise typer.BadParameter("write a duration such as 90, 90s, 30m or 6h") from None
+
+
+def json_object(flag: str, text: str | None) -> dict[str, Any] | None:
+    if text is None:
+        return None
+    try:
+        value = parse_json(text)
+    except ValueError as error:
+        raise Reason.INVALID_ARGUMENT.error(f"{flag}: {error}") from None
+    if not isinstance(value, dict):
+        raise Reason.INVALID_ARGUMENT.error(f'{flag} takes a JSON object, such as {{"n": 1}}')
+    return value
+
+
+def pairs(flag: str, texts: list[str] | None) -> dict[str, str]:
+    """The values of a repeated KEY=VALUE flag."""
+    split = [text.partition("=") for text in texts or []]
+    if not all(key and value for key, _, value in split):
+        raise Reason.INVALID_ARGUMENT.error(f"{flag} takes two parts joined by =")
+    return {key: value for key, _, value in split}
+
+
+def declare(function: Callable[..., None], parameters: list[inspect.Parameter]) -> None:
+    """Make these the parameters that typer sees."""
+    function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    function.__annotations__ = {p.name: p.annotation for p in parameters}
+
+
+def flag(name: str, annotation: Any, default: object = None) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=default, annotation=annotation)
+
+
+def _connection_flag(name: str, kind: Any, metavar: str | None = None) -> inspect.Parameter:
+    help = ClientSettings.model_fields[name].description
+    option = typer.Option(help=help, metavar=metavar, rich_help_panel="Connection")
+    return flag(name, Annotated[kind | None, option])
+
+
+_CONNECTION = [
+    _connection_flag("target", str, "HOST:PORT"),
+    _connection_flag("supervisor", str, "HOST:PORT"),
+    _connection_flag("token", str),
+    _connection_flag("tls", bool),
+    _connection_flag("tls_ca", str, "FILE"),
+    _connection_flag("tls_cert", str, "FILE"),
+    _connection_flag("tls_key", str, "FILE"),
+    flag("config", Config),
+]
+
+
+def connected(command: Callable[Concatenate[Client, Output, ...], None]) -> Callable[..., None]:
+    """Give a command the connection flags and --json, and call it with a client and an output."""
+
+    @functools.wraps(command)
+    def run(*, as_json: bool, **given: Any) -> None:
+        connection = {parameter.name: given.pop(parameter.name) for parameter in _CONNECTION}
+        with Client(**connection) as frog, warnings.catch_warnings():
+            # The commands say it themselves.
+            warnings.simplefilter("ignore", DegradedWarning)
+            command(frog, Output(as_json=as_json), **given)
+
+    own = list(inspect.signature(command).parameters.values())[2:]
+    declare(run, [*own, flag("as_json", Json, False), *_CONNECTION])
+    return run

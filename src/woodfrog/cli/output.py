@@ -1,0 +1,202 @@
+"""What commands print. Results go to standard output, and all else to standard error.
+
+Any string may hold users' text, so none is read as markup, and control characters are spelled out.
+"""
+
+import dataclasses
+import itertools
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from woodfrog.errors import Reason, WoodfrogError
+
+# Controls, the marks that reorder or break a line, and bytes that were not text.
+_UNSAFE = r"\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_UNSAFE_IN_JSON = re.compile(f"[{_UNSAFE}]")
+_UNSAFE_IN_TEXT = re.compile(rf"[\x00-\x08\x0b-\x1f{_UNSAFE}]")
+_CELL_CHARACTERS = 600
+# A long table is printed in parts, so that it starts at once and takes little memory.
+_TABLE_ROWS = 500
+# Into a pipe, a row stays on one line.
+_PIPE_WIDTH = 10_000
+
+
+def safe(text: str) -> str:
+    """The text with no character that a terminal would act on, but for newline and tab."""
+    return _UNSAFE_IN_TEXT.sub(lambda m: m[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return safe(text).replace("\n", r"\n").replace("\t", " ")
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    text = json.dumps(value, default=_plain, ensure_ascii=False, indent=indent)
+    return _UNSAFE_IN_JSON.sub(lambda m: f"\\u{ord(m[0]):04x}", text)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if dataclasses.is_dataclass(value):
+        return vars(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+def error_json(error: WoodfrogError) -> dict[str, Any]:
+    fields = {
+        "reason": error.reason,
+        "message": error.message,
+        "retry_after": error.retry_after,
+        "details": error.details,
+    }
+    if existing := getattr(error, "existing", None):
+        fields["existing"] = existing
+    return fields
+
+
+def counted(count: int, one: str = "memory", many: str = "memories") -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def duration(seconds: float) -> str:
+    minutes, second = divmod(max(int(seconds), 0), 60)
+    hours, minute = divmod(minutes, 60)
+    days, hour = divmod(hours, 24)
+    if days:
+        return f"{days} d {hour} h"
+    if hours:
+        return f"{hour} h {minute} min"
+    return f"{minute} min {second} s" if minute else f"{second} s"
+
+
+def since(time: datetime | None) -> str:
+    return duration((datetime.now(UTC) - time).total_seconds()) if time else "an unknown time"
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=None).isoformat(" ", "seconds") + "Z"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, list | dict):
+        return to_json(value)
+    return "" if value is None else str(value)
+
+
+def _cell(value: object) -> Text:
+    text = _shown(value)
+    return Text(one_line(text[:_CELL_CHARACTERS]) + "…" * (len(text) > _CELL_CHARACTERS))
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+class Output:
+    """One command's two streams."""
+
+    def __init__(self, *, as_json: bool = False) -> None:
+        self.as_json = as_json
+        self.console = _Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+        self.errors = _Console(stderr=True)
+
+    def result(self, value: object, show: Callable[[], object] | str) -> None:
+        """Print `value` if JSON was asked for, and otherwise `show` it to a person."""
+        if not self.as_json:
+            self.line(show) if isinstance(show, str) else show()
+        elif isinstance(value, Iterator):
+            # Nothing is printed until the first item is in hand, since that may fail.
+            opening = "["
+            for item in value:
+                sys.stdout.write(f"{opening}\n{to_json(item)}")
+                opening = ","
+            print("[]" if opening == "[" else "\n]")
+        else:
+            print(to_json(value, indent=2))
+
+    def line(self, text: str, style: str = "") -> None:
+        self.console.print(Text(safe(text), style), soft_wrap=True)
+
+    def note(self, text: str, style: str = "") -> None:
+        """Tell a person something beside the result. With JSON, the result has to say it."""
+        if not self.as_json:
+            self.errors.print(Text(safe(text), style), soft_wrap=True)
+
+    def warn(self, text: str) -> None:
+        self.note(text, "bold yellow")
+
+    def error(self, error: WoodfrogError) -> None:
+        if self.as_json:
+            print(to_json({"error": error_json(error)}), file=sys.stderr)
+            return
+        self.note(f"error: {error.message} [{error.reason}]", "bold red")
+        if existing := getattr(error, "existing", None):
+            self.note(f"stored as {one_line(existing.id)}: {_cell(existing.text).plain}")
+        if error.reason == Reason.UNREACHABLE:
+            self.note("Is it running? Start it with `woodfrog up`, or set WOODFROG_TARGET.")
+        if request_id := error.details.get("request_id"):
+            self.note(f"If it may have arrived, repeat it safely with --request-id {request_id}")
+
+    def table(self, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
+        """Print rows, and return how many. The last column gives way on a narrow terminal."""
+        total, rows = 0, iter(rows)
+        while part := list(itertools.islice(rows, _TABLE_ROWS)):
+            table = Table(box=None, pad_edge=False, header_style="bold")
+            cells = [[_cell(value) for value in row] for row in part]
+            for place, header in enumerate(headers):
+                widest = max(row[place].cell_len for row in cells)
+                table.add_column(
+                    header,
+                    justify="right" if isinstance(part[0][place], int) else "left",
+                    overflow="fold",
+                    no_wrap=place < len(headers) - 1 and widest < self.console.width // 2,
+                )
+            for row in cells:
+                table.add_row(*row)
+            self.render(table)
+            total += len(part)
+        return total
+
+    def fields(self, values: Mapping[str, object]) -> None:
+        """Print whole values beside their names, leaving out those that are not set."""
+        grid = Table.grid(padding=(0, 2))
+        grid.add_column(style="bold", no_wrap=True)
+        grid.add_column(overflow="fold")
+        for name, value in values.items():
+            if value not in (None, [], {}):
+                grid.add_row(name, Text(one_line(_shown(value))))
+        self.render(grid)
+
+    def render(self, renderable: RenderableType) -> None:
+        with self.console.capture() as captured:
+            self.console.print(renderable)
+        sys.stdout.write("".join(line.rstrip(" ") + "\n" for line in captured.get().splitlines()))
+
+    @contextmanager
+    def activity(self, first: str) -> Iterator[Callable[[str], None]]:
+        """Show what is going on: as a spinner on a terminal, and else as a line now and then."""
+        if self.errors.is_terminal and not self.as_json:
+            with self.errors.status(Text(one_line(first))) as spinner:
+                yield lambda text: spinner.update(Text(one_line(text)))
+            return
+        last, last_time = "", datetime.now(UTC)
+
+        def tell(text: str) -> None:
+            nonlocal last, last_time
+            kind, now = re.sub(r"[\d.,]+", "", text), datetime.now(UTC)
+            if kind != last or (now - last_time).total_seconds() > 10:
+                last, last_time = kind, now
+                self.note(one_line(text))
+
+        yield tell

@@ -1,0 +1,173 @@
+"""`woodfrog up`: memory and the supervisor as children. The supervisor sees to the embedder."""
+
+import contextlib
+import os
+import secrets
+import signal
+import time
+from pathlib import Path
+
+import typer
+
+from woodfrog import records, settings
+from woodfrog.cli import extras
+from woodfrog.cli.children import GRACE_SECONDS, Child
+from woodfrog.cli.output import Output, duration
+from woodfrog.cli.serve import with_settings
+from woodfrog.cli.status import ending
+from woodfrog.cli.welcome import welcome
+from woodfrog.client import Client
+from woodfrog.errors import Reason, WoodfrogError
+from woodfrog.settings import TrioSettings
+
+# Guessed: quick enough to feel immediate.
+_TICK_SECONDS, _LOOK_SECONDS = 0.1, 0.5
+# Guessed. A signal waits this long at most for a frozen service.
+_ASK_SECONDS = 3
+# Past this, a child that runs but cannot be called is reported. It is still waited for.
+_SLOW_START_SECONDS = 15
+_STARTING = ("downloading", "loading", "warming")
+_LOG_LINES = 3
+
+
+@with_settings(TrioSettings)
+def up() -> None:
+    """Run memory, the embedder and the supervisor, each in its own process."""
+    for extra in ("memory", "embedder", "supervisor"):
+        extras.require(extra, install="server")
+    chosen = settings.load(TrioSettings)
+    if chosen.tokens and not chosen.service_token:
+        os.environ["WOODFROG_SERVICE_TOKEN"] = _kept_service_token(chosen.data)
+        chosen = settings.load(TrioSettings)
+    with Client(
+        chosen.address("memory"),
+        supervisor=chosen.address("supervisor"),
+        token=chosen.credentials().token,
+        tls_ca=chosen.tls_ca,
+        tls_cert=chosen.tls_cert,
+        tls_key=chosen.tls_key,
+        timeout=_ASK_SECONDS,
+    ) as frog:
+        _Trio(chosen, frog).run()
+
+
+def _kept_service_token(data: Path) -> str:
+    """Kept, because an embedder that outlives this process accepts only the same one again."""
+    path = data / "service-token"
+    try:
+        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        if not path.read_text().strip():
+            path.write_text(secrets.token_urlsafe(32) + "\n")
+        return path.read_text().strip()
+    except OSError as error:
+        raise Reason.DISK_UNWRITABLE.error(f"cannot use {path}: {error.strerror}") from None
+
+
+class _Trio:
+    def __init__(self, chosen: TrioSettings, frog: Client) -> None:
+        self._settings, self._frog, self._out = chosen, frog, Output()
+        self._memory = Child("memory", lambda: frog.status().pid, self._say)
+        self._supervisor = Child("supervisor", lambda: frog.supervisor_status().pid, self._say)
+        self._signals: list[int] = []
+        self._warned = False
+        self._embedder: records.SupervisedEmbedder | None = None
+
+    def run(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+            if not under_nohup:
+                signal.signal(number, lambda received, _frame: self._signals.append(received))
+        # Imported here, since it needs an extra, and the help does not.
+        from woodfrog.serving.incarnation import running_embedder, terminate
+
+        earlier = running_embedder(self._settings.data)
+        whole = False
+        try:
+            # Memory goes first. If the folder or the port is another stack's, it is refused before
+            # any supervisor of ours could adopt that stack's embedder.
+            if whole := self._start(self._memory) and self._start(self._supervisor):
+                self._say(welcome(self._settings))
+                self._keep_running()
+        finally:
+            supervising = self._supervisor.is_running()
+            # The supervisor goes first, or it would start the embedder again.
+            self._supervisor.stop()
+            self._memory.stop()
+            embedder = running_embedder(self._settings.data)
+            # After a start that failed, only an embedder that this run caused is ours.
+            if embedder and (whole or (supervising and embedder != earlier)):
+                if not supervising and self._supervisor.is_displaced():
+                    self._say("The embedder is left to the supervisor that took over.")
+                else:
+                    terminate(embedder, GRACE_SECONDS)
+        self._say("Woodfrog has stopped.")
+
+    def _start(self, child: Child) -> bool:
+        """Start a child and wait until it serves. False if a signal came first."""
+        child.start()
+        report_at = time.monotonic() + _SLOW_START_SECONDS
+        while not self._signals:
+            if child.is_serving():
+                return True
+            if (code := child.exit_code()) is not None:
+                self._out.note(f"Woodfrog did not start: the {child.name} service {ending(code)}.")
+                raise typer.Exit(code if code > 0 else 1)
+            if time.monotonic() > report_at:
+                report_at = float("inf")
+                self._say(f"{child.name}: running, but no answer yet: {child.last_failure}")
+            time.sleep(_TICK_SECONDS)
+        return False
+
+    def _keep_running(self) -> None:
+        look_at = 0.0
+        while not self._asked_to_stop():
+            self._memory.keep_alive()
+            self._supervisor.keep_alive()
+            if time.monotonic() >= look_at:
+                self._look_at_embedder()
+                look_at = time.monotonic() + _LOOK_SECONDS
+            time.sleep(_TICK_SECONDS)
+
+    def _asked_to_stop(self) -> bool:
+        while self._signals:
+            if self._signals.pop(0) != signal.SIGINT or self._warned:
+                return True
+            self._look_at_embedder()
+            if not (embedder := self._embedder) or not _is_starting(embedder):
+                return True
+            self._warned = True
+            self._say(
+                f"\nThe embedder is still loading, after {duration(embedder.uptime_seconds or 0)}. "
+                "Stopping now loses that work, and the next start loads it from the beginning. "
+                "No memory is lost either way.\nPress Ctrl-C again to stop."
+            )
+        return False
+
+    def _look_at_embedder(self) -> None:
+        try:
+            now = next(iter(self._frog.supervisor_status().embedders), None)
+        except WoodfrogError:
+            return  # If the supervisor has died, `keep_alive` says so.
+        before, self._embedder = self._embedder, now
+        if not now:
+            return
+        # On the first look, the last exit may be that of an earlier run.
+        if before and (last := now.last_exit) and last != before.last_exit:
+            log = "".join(f"\n  {line}" for line in last.log_lines[-_LOG_LINES:])
+            self._say(f"embedder: {ending(last.code)}; the supervisor will start it again{log}")
+        if now.phase != (before and before.phase):
+            if now.phase == "ready":
+                self._say(f"embedder: ready, with {now.model} ({now.runtime})")
+            elif now.phase in _STARTING or (before and before.phase == "ready" and now.pid):
+                self._say(f"embedder: {now.phase}" + (f" ({now.progress})" if now.progress else ""))
+
+    def _say(self, text: str) -> None:
+        # The terminal may be gone, and the children must be stopped all the same.
+        with contextlib.suppress(OSError):
+            self._out.line(text)
+
+
+def _is_starting(embedder: records.SupervisedEmbedder) -> bool:
+    # Until its port opens it is "unresponsive", with no model known.
+    return embedder.phase in _STARTING or bool(embedder.pid and not embedder.model)

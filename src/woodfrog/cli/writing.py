@@ -1,0 +1,205 @@
+"""The commands that store and change memories."""
+
+import sys
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import typer
+
+from woodfrog import limits, records
+from woodfrog.cli.options import (
+    DryRun,
+    Id,
+    IfVersion,
+    Namespace,
+    RequestId,
+    Space,
+    connected,
+    json_object,
+    time_option,
+)
+from woodfrog.cli.output import Output, one_line
+from woodfrog.client import Client
+from woodfrog.client.values import Details
+from woodfrog.errors import Reason
+from woodfrog.namespaces import DEFAULT
+
+Type = Annotated[str | None, typer.Option(help="Such as insight, event, directive or identity.")]
+Tags = Annotated[list[str] | None, typer.Option("--tag", help="A label. Repeat it for more.")]
+Metadata = Annotated[str | None, typer.Option(metavar="JSON", help="A JSON object.")]
+Importance = Annotated[float | None, typer.Option(help="Higher is more important.")]
+Source = Annotated[str | None, typer.Option(help="Where it came from.")]
+Thread = Annotated[str | None, typer.Option(help="Its conversation or document.")]
+EventTime = Annotated[datetime | None, time_option("When it happened.")]
+ExpireTime = Annotated[datetime | None, time_option("When it vanishes.")]
+
+
+def _text(argument: str) -> str:
+    if argument != "-":
+        return argument
+    raw = sys.stdin.buffer.read(2 * limits.TEXT_BYTES)
+    limits.enforce("the text", len(raw.rstrip(b"\r\n")), limits.TEXT_BYTES, "or more bytes")
+    try:
+        return raw.decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise Reason.INVALID_ARGUMENT.error("standard input is not UTF-8 text") from None
+
+
+def _report(out: Output, written: records.Written, dry_run: bool) -> None:
+    memory = written.memory
+    effect = f"would be {written.outcome}:" if dry_run else written.outcome
+    where = f"in {memory.namespace}, version {memory.version}"
+    out.result(written, f"{effect} {one_line(memory.id)} {where}")
+    if not (written.indexed or dry_run):
+        out.warn("It is found by keyword now, and by meaning once the embedder gets to it.")
+
+
+@connected
+def add(
+    frog: Client,
+    out: Output,
+    text: Annotated[
+        str, typer.Argument(metavar="TEXT", help="What to remember, or - for standard input.")
+    ],
+    namespace: Namespace = DEFAULT,
+    id: Annotated[str | None, typer.Option(help="By default, a new one.")] = None,
+    type: Type = None,
+    tags: Tags = None,
+    metadata: Metadata = None,
+    importance: Importance = None,
+    source: Source = None,
+    thread: Thread = None,
+    event_time: EventTime = None,
+    expire_time: ExpireTime = None,
+    space: Space = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the memory that has this id.")
+    ] = False,
+    refuse_duplicates: Annotated[
+        Literal["exact", "near"] | None, typer.Option(help="Fail if it has such a duplicate.")
+    ] = None,
+    request_id: RequestId = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Store a memory, and show its near-duplicates."""
+    added = frog.add(
+        _text(text),
+        namespace=namespace,
+        id=id,
+        type=type,
+        tags=tags,
+        metadata=json_object("--metadata", metadata),
+        importance=importance,
+        source=source,
+        thread=thread,
+        event_time=event_time,
+        expire_time=expire_time,
+        space=space,
+        overwrite=overwrite,
+        refuse_duplicates=refuse_duplicates,
+        request_id=request_id,
+        validate_only=dry_run,
+    )
+    _report(out, added, dry_run)
+    if added.similar_unchecked:
+        out.warn(f"Near-duplicates were not fully checked [{added.similar_unchecked}].")
+    if added.similar and not out.as_json:
+        out.line("\nIt resembles these, which are kept too:")
+        rows = [(f"{s.score:.3f}", s.memory.id, s.memory.text) for s in added.similar]
+        out.table(["similarity", "id", "text"], rows)
+
+
+@connected
+def update(
+    frog: Client,
+    out: Output,
+    id: Id,
+    namespace: Namespace = DEFAULT,
+    text: Annotated[str | None, typer.Option(help="The new text, or - for standard input.")] = None,
+    type: Type = None,
+    tags: Tags = None,
+    metadata: Metadata = None,
+    importance: Importance = None,
+    source: Source = None,
+    thread: Thread = None,
+    event_time: EventTime = None,
+    expire_time: ExpireTime = None,
+    space: Space = None,
+    clear: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD", help="Unset a field. Repeat it for more.")
+    ] = None,
+    if_version: IfVersion = None,
+    request_id: RequestId = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Replace the given fields of a memory, and leave the others."""
+    given = {
+        "text": text and _text(text),
+        "type": type,
+        "tags": tags,
+        "metadata": json_object("--metadata", metadata),
+        "importance": importance,
+        "source": source,
+        "thread": thread,
+        "event_time": event_time,
+        "expire_time": expire_time,
+        "space": space,
+    }
+    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    for name in {name.replace("-", "_") for name in clear or []}:
+        if name not in Details.__annotations__:
+            raise Reason.INVALID_ARGUMENT.error(
+                f"cannot clear {name!r}: choose from {', '.join(Details.__annotations__)}"
+            )
+        if name in changes:
+            raise Reason.INVALID_ARGUMENT.error(f"{name} is both set and cleared")
+        changes[name] = None
+    written = frog.update(
+        id,
+        namespace=namespace,
+        if_version=if_version,
+        request_id=request_id,
+        validate_only=dry_run,
+        **changes,
+    )
+    _report(out, written, dry_run)
+
+
+@connected
+def undelete(
+    frog: Client,
+    out: Output,
+    id: Id,
+    namespace: Namespace = DEFAULT,
+    if_version: IfVersion = None,
+    request_id: RequestId = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Bring back a deleted or expired memory."""
+    written = frog.undelete(
+        id, namespace=namespace, if_version=if_version, request_id=request_id, validate_only=dry_run
+    )
+    _report(out, written, dry_run)
+
+
+@connected
+def rollback(
+    frog: Client,
+    out: Output,
+    id: Id,
+    version: Annotated[int, typer.Argument(metavar="VERSION", help="As `history` shows it.")],
+    namespace: Namespace = DEFAULT,
+    if_version: IfVersion = None,
+    request_id: RequestId = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Make an earlier version's content current again."""
+    written = frog.rollback(
+        id,
+        version,
+        namespace=namespace,
+        if_version=if_version,
+        request_id=request_id,
+        validate_only=dry_run,
+    )
+    _report(out, written, dry_run)

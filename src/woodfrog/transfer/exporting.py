@@ -1,0 +1,74 @@
+"""Writes memories as JSON Lines that an import turns back into the same memories."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import IO
+
+from woodfrog import records
+from woodfrog.client import Client
+from woodfrog.errors import Reason
+from woodfrog.transfer.sources import FORMATS
+
+
+def lines(frog: Client, namespace: str | None, *, include_children: bool) -> Iterator[str]:
+    """Every memory of one namespace or of all, in the order written, which threads rely on."""
+    names = [each.name for each in frog.namespaces()] if namespace is None else [namespace]
+    children = include_children and namespace is not None
+    for name in names:
+        yield from map(line, frog.list(namespace=name, include_children=children, page_size=1000))
+
+
+def line(memory: records.Memory) -> str:
+    fields = {name: value for name, value in vars(memory).items() if value not in (None, [], {})}
+    del fields["version"]  # It belongs to the store, not to the memory.
+    return json.dumps(fields, ensure_ascii=False, default=datetime.isoformat) + "\n"
+
+
+def write(path: Path, lines: Iterable[str]) -> int:
+    """Replace the file with all of the lines, or leave it as it was. Returns how many."""
+    if FORMATS.get(path.suffix.lower(), "json") != "json":
+        raise Reason.INVALID_ARGUMENT.error(
+            f"export writes JSON Lines, so name the file {path.with_suffix('.jsonl')}"
+        )
+    try:
+        if path.exists() and not path.is_file():
+            # A pipe or a device must be written to, not replaced.
+            with path.open("w", encoding="utf-8") as stream:
+                return _copy(lines, stream)
+        return _replace(path.resolve(), lines)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        wrong_place = isinstance(error, FileNotFoundError | IsADirectoryError | PermissionError)
+        reason = Reason.INVALID_ARGUMENT if wrong_place else Reason.DISK_UNWRITABLE
+        raise reason.error(f"cannot write {path}: {error.strerror}") from None
+
+
+def _replace(path: Path, lines: Iterable[str]) -> int:
+    descriptor, name = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as draft:
+            count = _copy(lines, draft)
+            draft.flush()
+            os.fsync(descriptor)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+    return count
+
+
+def _copy(lines: Iterable[str], file: IO[str]) -> int:
+    count = 0
+    for each in lines:
+        file.write(each)
+        count += 1
+    return count

@@ -1,0 +1,115 @@
+"""Turns a row's fields, as a file spells them, into those of a memory."""
+
+import functools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import Any
+
+from woodfrog.client.values import NewMemory
+from woodfrog.namespaces import DEFAULT
+from woodfrog.transfer import times
+from woodfrog.transfer.jsonfiles import parse_json
+from woodfrog.transfer.textfiles import Split
+
+_KNOWN = frozenset(NewMemory.__annotations__)
+_NAMES = ("id", "namespace", "type", "source", "thread", "space")
+_TIMES = ("event_time", "expire_time", "create_time", "update_time")
+_IN_METADATA = "metadata."
+# How the "surrogateescape" error handler marks the bytes that it could not decode.
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What a file cannot say about itself."""
+
+    namespace: str = DEFAULT
+    extra_as_metadata: bool = False
+    renames: Mapping[str, str] = field(default_factory=dict)
+    timezone: tzinfo | None = None
+    date_order: times.DateOrder | None = None
+    encoding: str | None = None
+    split: Split = "paragraph"
+
+    def field_name(self, written: str) -> str:
+        """The field that a key or a column stands for: "Event Time" is event_time."""
+        for old, new in self.renames.items():
+            if _folded(old) == _folded(written):
+                written = new
+                break
+        return _folded(written) if _folded(written) in _KNOWN else written
+
+
+@functools.lru_cache(1024)
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_-]+|(?<=[a-z])(?=[A-Z])", "_", name.strip()).lower()
+
+
+def memory_fields(row: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
+    """The fields that are set. A ValueError says what is wrong with the row."""
+    if _UNDECODED.search(_text_of(row)):
+        raise ValueError(
+            f"it is not valid {reading.encoding or 'UTF-8'}: save the file as UTF-8, "
+            "or name its encoding, such as --encoding cp1252"
+        )
+    fields: dict[str, Any] = {}
+    extra: dict[str, Any] = {}
+    for key, value in row.items():
+        name = reading.field_name(key)
+        if name in fields or name.removeprefix(_IN_METADATA) in extra.keys() - _KNOWN:
+            raise ValueError(f"two fields are named {name!r}")
+        if name not in _KNOWN:
+            if not (reading.extra_as_metadata or name.startswith(_IN_METADATA)):
+                raise ValueError(
+                    f"unknown field {key!r}: pass --extra-as-metadata to keep it as metadata, "
+                    "or --rename it"
+                )
+            extra[name.removeprefix(_IN_METADATA)] = value
+        elif value not in (None, "") and name != "version":
+            try:
+                fields[name] = _converted(name, value, reading)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+    if "text" not in fields:
+        raise ValueError("it has no text")
+    if "delete_time" in fields:
+        raise ValueError("it has a delete_time, and importing it would bring it back")
+    if extra:
+        metadata = fields.get("metadata", {})
+        if clash := extra.keys() & metadata.keys():
+            raise ValueError(f"{min(clash)!r} is both a field and a key of its metadata")
+        fields["metadata"] = metadata | extra
+    return fields
+
+
+def _text_of(row: Mapping[str, Any]) -> str:
+    return "".join([*row, *(value for value in row.values() if isinstance(value, str))])
+
+
+def _converted(name: str, value: Any, reading: Reading) -> Any:
+    if name in _NAMES and type(value) is int:
+        return str(value)
+    if name in _TIMES:
+        return times.parse(str(value).strip(), reading.timezone, reading.date_order)
+    if name == "metadata":
+        value = parse_json(value) if isinstance(value, str) else value
+        if not isinstance(value, dict):
+            raise ValueError('write a JSON object, such as {"n": 1}')
+    elif isinstance(value, str) and name == "importance":
+        return _number(value.strip())
+    elif isinstance(value, str) and name == "tags":
+        if value.startswith("["):
+            return parse_json(value)
+        return [tag.strip() for tag in re.split(r"[,;|\n]", value) if tag.strip()]
+    return value
+
+
+def _number(text: str) -> float:
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(f"the comma in {text} could mark decimals or thousands: use a point")
+    try:
+        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a number such as 0.8") from None

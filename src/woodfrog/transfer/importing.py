@@ -1,0 +1,127 @@
+"""Sends a file's rows in batches. It keeps no progress: a row already stored is unchanged."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from woodfrog.client import Client
+from woodfrog.errors import ConflictError, InvalidInputError, OverloadedError, Reason
+from woodfrog.transfer.rows import BadRow
+from woodfrog.transfer.sources import Item, Source
+
+# Guessed: large enough to spread the cost of a commit, small enough to let other writers in.
+_BATCH_ITEMS = 500
+_BATCH_BYTES = 2 << 20
+_BATCH_SECONDS = 120
+_FAILURES_KEPT = 1000
+
+
+@dataclass(frozen=True)
+class Failure:
+    file: str
+    line: int
+    reason: str
+    message: str
+
+
+@dataclass
+class Report:
+    row_count: int = 0
+    created_count: int = 0
+    updated_count: int = 0
+    unchanged_count: int = 0
+    failed_count: int = 0
+    #: Whether every stored row was searchable by meaning when its batch was answered.
+    indexed: bool = True
+    #: The first 1,000.
+    failures: list[Failure] = field(default_factory=list)
+
+    def summary(self, dry_run: bool) -> str:
+        counts = (
+            f"{self.created_count:,} created, {self.updated_count:,} updated, "
+            f"{self.unchanged_count:,} unchanged, {self.failed_count:,} failed"
+        )
+        return f"would be: {counts}" if dry_run else counts
+
+
+class Importer:
+    def __init__(
+        self,
+        frog: Client,
+        *,
+        overwrite: bool,
+        validate_only: bool,
+        on_failure: Callable[[Failure], None],
+    ) -> None:
+        self._frog, self._on_failure = frog, on_failure
+        self._overwrite, self._validate_only = overwrite, validate_only
+        self._window = _BATCH_ITEMS
+        self.report = Report()
+
+    def run(self, source: Source) -> Iterator[None]:
+        """Import one file, yielding whenever the report has moved."""
+        batch: dict[tuple[str, str], Item] = {}
+        size = 0
+        for item in source.items:
+            if isinstance(item, BadRow):
+                self._fail(Failure(source.name, item.line, Reason.INVALID_ARGUMENT, item.problem))
+                yield
+                continue
+            key = (item.fields["namespace"], item.fields["id"])
+            # A second row with one id has to meet the first in the store, not in a batch.
+            if key in batch or len(batch) == _BATCH_ITEMS or size + item.size > _BATCH_BYTES:
+                yield from self._store(source.name, list(batch.values()))
+                batch, size = {}, 0
+            batch[key] = item
+            size += item.size
+        yield from self._store(source.name, list(batch.values()))
+
+    def _store(self, file: str, items: list[Item]) -> Iterator[None]:
+        """Store, in order, every item that the service accepts.
+
+        A refusal names one item and stores none. The window halves on each, and doubles only
+        after a full window went in, so the rows that are sent stay linear in the rows there are.
+        """
+        while items:
+            sent = items[: self._window]
+            try:
+                self._send(sent)
+            except OverloadedError as error:
+                time.sleep(error.retry_after or 1)
+            except (InvalidInputError, ConflictError) as error:
+                self._window = max(1, len(sent) // 2)
+                if "item" in error.details or len(sent) == 1:
+                    place = int(error.details.get("item", 0))
+                    message = error.message.removeprefix(f"item {place}: ")
+                    if error.reason == Reason.ID_TAKEN:
+                        id = sent[place].fields["id"]
+                        message = f"the id {id!r} holds something else; --overwrite replaces it"
+                    self._fail(Failure(file, items.pop(place).line, error.reason, message))
+            else:
+                self._window = min(max(self._window, 2 * len(sent)), _BATCH_ITEMS)
+                del items[: len(sent)]
+            yield
+
+    def _send(self, items: list[Item]) -> None:
+        added = self._frog.add_many(
+            [item.fields for item in items],
+            # The request id lives there, and a confined token may not touch "default".
+            namespace=items[0].fields["namespace"],
+            overwrite=self._overwrite,
+            accept_identical=True,
+            keep_times=True,
+            validate_only=self._validate_only,
+            timeout=_BATCH_SECONDS,
+        )
+        self.report.row_count += len(items)
+        self.report.created_count += added.created_count
+        self.report.updated_count += added.updated_count
+        self.report.unchanged_count += added.unchanged_count
+        self.report.indexed &= added.indexed
+
+    def _fail(self, failure: Failure) -> None:
+        self.report.row_count += 1
+        self.report.failed_count += 1
+        if len(self.report.failures) < _FAILURES_KEPT:
+            self.report.failures.append(failure)
+        self._on_failure(failure)

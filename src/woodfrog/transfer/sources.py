@@ -1,0 +1,170 @@
+"""Opens a file to import, and gives each of its rows an id that the next run will give it too."""
+
+import hashlib
+import io
+import json
+import os
+import shutil
+import sqlite3
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO, Literal, TextIO
+
+from woodfrog.client import values
+from woodfrog.errors import InvalidInputError, Reason
+from woodfrog.transfer import jsonfiles, tables, textfiles
+from woodfrog.transfer.fields import Reading, memory_fields
+from woodfrog.transfer.rows import BadRow, Row
+
+Format = Literal["json", "csv", "text", "markdown"]
+
+STANDARD_STREAM = Path("-")
+FORMATS: dict[str, Format] = {
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".json": "json",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".txt": "text",
+    ".md": "markdown",
+    ".markdown": "markdown",
+}
+
+
+@dataclass(frozen=True)
+class Item(Row):
+    """A row that is ready to send: it has an id and a namespace, and its types are right."""
+
+    size: int
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    items: Iterator[Item | BadRow]
+    #: The file's bytes, and how many of them have been read.
+    size: int
+    position: Callable[[], int]
+
+
+def format_of(path: Path, given: Format | None) -> Format:
+    """The format to read, or a refusal of a file that cannot be read."""
+    if path == STANDARD_STREAM:
+        return given or "json"
+    if path.is_dir() or not os.access(path, os.R_OK):
+        problem = "is a folder" if path.is_dir() else "is not readable"
+        raise Reason.INVALID_ARGUMENT.error(
+            f"{path} {problem if path.exists() else 'is not there'}"
+        )
+    if format := given or FORMATS.get(path.suffix.lower()):
+        return format
+    raise Reason.INVALID_ARGUMENT.error(
+        f"cannot tell the format of {path}: import reads {', '.join(FORMATS)}. "
+        "Save it as one of those, or pass --format"
+    )
+
+
+@contextmanager
+def open_source(
+    path: Path, format: Format, reading: Reading, note: Callable[[str], None]
+) -> Iterator[Source]:
+    name = "standard input" if path == STANDARD_STREAM else str(path)
+    with ExitStack() as held:
+        raw: BinaryIO = (
+            sys.stdin.buffer if path == STANDARD_STREAM else held.enter_context(path.open("rb"))
+        )
+        origin = {}
+        if path != STANDARD_STREAM and path.is_file():
+            identity = os.fsencode(path.resolve())
+            if format in ("text", "markdown"):
+                origin = {"source": str(path.resolve()), "thread": path.resolve().name}
+        else:
+            # A pipe has no path, so it is known by its bytes.
+            copy = held.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(raw, copy)
+            copy.seek(0)
+            raw, identity = copy, hashlib.file_digest(copy, "sha256").digest()
+        size = raw.seek(0, os.SEEK_END)
+        raw.seek(0)
+        # Despite its home, this reads a byte-order mark and nothing of JSON.
+        encoding = reading.encoding or json.detect_encoding(raw.read(4))
+        raw.seek(0)
+        text = io.TextIOWrapper(raw, encoding, errors="surrogateescape")
+        rows = _rows(text, format, reading, lambda remark: note(f"{name}: {remark}"))
+        # A temporary database lives on disk, so memory stays flat however many rows there are.
+        seen = held.enter_context(closing(sqlite3.connect("")))
+        items = _items(rows, reading, origin, _Ids(identity, seen))
+        yield Source(name, _named(name, encoding, items), size, raw.tell)
+
+
+def _named(name: str, encoding: str, items: Iterator[Item | BadRow]) -> Iterator[Item | BadRow]:
+    try:
+        yield from items
+    except InvalidInputError as error:
+        raise Reason.INVALID_ARGUMENT.error(f"{name}: {error}") from None
+    except UnicodeError:
+        raise Reason.INVALID_ARGUMENT.error(f"{name} is not {encoding} text") from None
+
+
+def _rows(
+    text: TextIO, format: Format, reading: Reading, note: Callable[[str], None]
+) -> Iterator[Row | BadRow]:
+    head = text.read(1024)
+    text.seek(0)
+    if "\0" in head:
+        raise Reason.INVALID_ARGUMENT.error("it is not text: unpack it, or save it as CSV or JSON")
+    if not head:
+        return
+    if format == "json":
+        yield from jsonfiles.read(text)
+    elif format == "csv":
+        yield from tables.read(text, reading.field_name, note)
+    else:
+        yield from textfiles.read(text, reading.split, markdown=format == "markdown")
+
+
+class _Ids:
+    """Ids for rows that have none: from the file, the row, and how many equal rows came before.
+
+    This recipe is a stored format. If it changed, importing a file again would double it.
+    """
+
+    def __init__(self, identity: bytes, seen: sqlite3.Connection) -> None:
+        self._file, self._seen = hashlib.sha256(identity).digest(), seen
+        seen.execute("CREATE TABLE seen (digest BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID")
+
+    def next(self, fields: dict[str, object]) -> str:
+        content = json.dumps(fields, sort_keys=True, default=_instant)
+        digest = hashlib.sha256(self._file + content.encode()).digest()
+        [(occurrence,)] = self._seen.execute(
+            "INSERT INTO seen VALUES (?, 1) "
+            "ON CONFLICT (digest) DO UPDATE SET times = times + 1 RETURNING times",
+            [digest],
+        )
+        return hashlib.sha256(digest + str(occurrence).encode()).hexdigest()[:24]
+
+
+def _instant(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat()
+
+
+def _items(
+    rows: Iterator[Row | BadRow], reading: Reading, origin: dict[str, str], ids: _Ids
+) -> Iterator[Item | BadRow]:
+    for row in rows:
+        if isinstance(row, BadRow):
+            yield row
+            continue
+        try:
+            own = memory_fields(row.fields, reading)
+            fields = {"namespace": reading.namespace, **origin, **own}
+            size = values.checked_memory(fields).ByteSize()
+        except ValueError as error:
+            yield BadRow(row.line, str(error))
+        else:
+            yield Item(row.line, fields if "id" in own else {"id": ids.next(own), **fields}, size)

@@ -1,0 +1,59 @@
+"""Reads a time as people write it. What could mean two moments is refused, never guessed."""
+
+import re
+import warnings
+from datetime import datetime, tzinfo
+from typing import Literal
+
+from dateutil import parser
+
+DateOrder = Literal["dmy", "mdy"]
+
+# A part that the text leaves out comes from the default, so it differs between these.
+_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001
+_EXAMPLE = "write it like 2024-03-01T14:30:00Z"
+
+
+def parse(text: str, zone: tzinfo | None, order: DateOrder | None) -> datetime:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        time = _spelled(text, order)
+    if time.tzinfo:
+        return time
+    if not zone:
+        raise ValueError(f"{text!r} has no time zone: pass one, such as --timezone UTC")
+    return time.replace(tzinfo=zone)
+
+
+def _spelled(text: str, order: DateOrder | None) -> datetime:
+    if re.fullmatch(r"[\d.,]+", text) and text.count(".") != 2:
+        raise ValueError(f"{text} is a number, not a time: {_EXAMPLE}")
+    # dateutil would read UTC+2 as POSIX does: two hours behind.
+    plain = re.sub(r"\b(?:UTC|GMT)\s*(?=[+-]\d)", "", text)
+    year_first = re.match(r"\d{4}\D", text)
+    orders = ["mdy"] if year_first else [order] if order else ["dmy", "mdy"]
+    try:
+        with warnings.catch_warnings(action="error"):
+            readings = [
+                {
+                    parser.parse(plain, default=default, dayfirst=each == "dmy", tzinfos=_only_utc)
+                    for default in _DEFAULTS
+                }
+                for each in orders
+            ]
+    except (ValueError, OverflowError, Warning):
+        raise ValueError(f"{text!r} is not a time: {_EXAMPLE}") from None
+    if len(readings[0]) > 1:
+        raise ValueError(f"{text!r} lacks a day, a month or a year: {_EXAMPLE}")
+    if readings[0] != readings[-1]:
+        raise ValueError(f"{text!r} could be day or month first: pass --date-order dmy or mdy")
+    time: datetime = readings[0].pop()
+    return time
+
+
+def _only_utc(name: str | None, offset: int | None) -> int | None:
+    # An abbreviation such as CST or IST stands for several zones.
+    if name and offset is None:
+        raise ValueError(name)
+    return offset
