@@ -1,0 +1,27 @@
+"""How embedders are seen, started and stopped. A driver acts and never decides."""
+
+from typing import Protocol
+
+from woodfrog_supervisor.journal import Entry
+from woodfrog_supervisor.observation import Instance
+
+
+class Driver(Protocol):
+    """Each method may block, may be called while another runs, and fails with a WoodfrogError."""
+
+    #: Seconds between looks.
+    interval: float
+    #: Whether `start` is needed. If not, the platform starts what is missing.
+    starts: bool
+
+    def observe(self) -> list[Instance]:
+        """Every embedder, running or not."""
+
+    def start(self) -> None:
+        """Start the embedder, unless it is running."""
+
+    def stop(self, judged: Instance) -> None:
+        """End exactly this incarnation. If it has been replaced, raise EMBEDDER_CHANGED."""
+
+    def announce(self, instance: Instance, entry: Entry) -> None:
+        """Show a decision wherever the platform's operators look."""

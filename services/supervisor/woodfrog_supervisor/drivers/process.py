@@ -1,0 +1,170 @@
+"""Runs the embedder as a process that outlives the supervisor, and adopts one that did."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import threading
+from datetime import UTC, datetime
+
+import psutil
+from pydantic import SecretStr
+
+from woodfrog.errors import Reason
+from woodfrog.serving import incarnation
+from woodfrog.settings import ServiceSettings, SupervisorSettings
+from woodfrog_supervisor.journal import Entry
+from woodfrog_supervisor.observation import Exit, Instance, Usage
+
+NAME = "embedder"
+LOG_BYTES = 8 << 20
+_TAIL_BYTES, _TAIL_LINES = 16 << 10, 20
+
+# The child becomes the embedder only on a word from the supervisor, which gives it after recording
+# the pid. A supervisor that dies in between closes the pipe, so no embedder is ever unrecorded.
+_GATE = ("/bin/sh", "-c", 'read -r go && exec "$@" </dev/null', NAME)
+
+
+class ProcessDriver:
+    interval = 0.25
+    starts = True
+
+    def __init__(self, settings: SupervisorSettings) -> None:
+        self._settings = settings
+        self._log = incarnation.log_file(settings.data)
+        self._previous_log = self._log.with_suffix(".previous.log")
+        self._lock = threading.Lock()
+        self._child: subprocess.Popen[bytes] | None = None
+        self._process: psutil.Process | None = None
+        self._identity = ""
+        self._last_exit: Exit | None = None
+        if adopted := incarnation.running_embedder(settings.data):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                self._identity, self._process = incarnation.identity(adopted), adopted
+
+    def observe(self) -> list[Instance]:
+        with self._lock:
+            return [self._look()]
+
+    def start(self) -> None:
+        with self._lock:
+            if self._look().running:
+                return
+            try:
+                self._spawn()
+            except OSError as error:
+                raise Reason.DISK_UNWRITABLE.error(f"cannot start the embedder: {error}") from error
+
+    def stop(self, judged: Instance) -> None:
+        with self._lock:
+            process, child = self._process, self._child
+            if judged.incarnation != self._identity:
+                raise Reason.EMBEDDER_CHANGED.error("another embedder has started since")
+        if process:
+            incarnation.terminate(process, self._settings.stop_grace)
+        if child:
+            # Its threads may still hold the port when its first thread is already a zombie.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(self._settings.stop_grace)
+
+    def announce(self, instance: Instance, entry: Entry) -> None:
+        """A host has no place for it but the supervisor's log."""
+
+    def trim_log(self) -> None:
+        """Keep the log under its limit. The embedder appends, so it can be emptied in place."""
+        try:
+            with self._lock, contextlib.suppress(FileNotFoundError):
+                if self._log.stat().st_size > LOG_BYTES:
+                    try:
+                        shutil.copyfile(self._log, self._previous_log)
+                    finally:
+                        os.truncate(self._log, 0)
+        except OSError as error:
+            raise Reason.DISK_UNWRITABLE.error(f"cannot rotate {self._log}: {error}") from error
+
+    def _look(self) -> Instance:
+        if process := self._process:
+            alive = self._child.poll() is None if self._child else incarnation.is_alive(process)
+            try:
+                if alive:
+                    return Instance(
+                        name=NAME,
+                        incarnation=self._identity,
+                        running=True,
+                        uptime=incarnation.uptime(process),
+                        usage=_usage(process),
+                        address=self._settings.address("embedder"),
+                        pid=process.pid,
+                        last_exit=self._last_exit,
+                    )
+            except psutil.NoSuchProcess:
+                pass  # It ended during this very look.
+            code = self._child.wait() if self._child else None
+            self._last_exit = Exit(datetime.now(UTC), code, self._final_lines())
+            self._process = self._child = None
+        return Instance(name=NAME, incarnation=self._identity, last_exit=self._last_exit)
+
+    def _spawn(self) -> None:
+        custom = self._settings.embedder_command
+        command = shlex.split(custom) if custom else [sys.executable, "-m", "woodfrog_embedder"]
+        self._log.parent.mkdir(parents=True, exist_ok=True)
+        if self._log.exists() and self._log.stat().st_size:
+            self._log.replace(self._previous_log)
+        with self._log.open("ab") as log:
+            # In a session of its own, a Ctrl-C or hang-up meant for the supervisor misses it.
+            child = subprocess.Popen(
+                [*_GATE, *command],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env=self._environment(),
+                start_new_session=True,
+            )
+        assert child.stdin
+        try:
+            with child.stdin as gate:
+                process = psutil.Process(child.pid)
+                identity = incarnation.identity(process)
+                incarnation.record(self._settings.data, process)
+                gate.write(b"go\n")
+        except OSError:
+            child.wait()
+            raise
+        self._child, self._process, self._identity = child, process, identity
+
+    def _environment(self) -> dict[str, str]:
+        environment = dict(os.environ, PYTHONUNBUFFERED="1")
+        for name in ServiceSettings.model_fields:
+            value = getattr(self._settings, name)
+            if isinstance(value, SecretStr):
+                value = value.get_secret_value()
+            if value is not None:
+                environment[f"WOODFROG_{name.upper()}"] = str(value)
+        return environment
+
+    def _final_lines(self) -> tuple[str, ...]:
+        try:
+            with self._log.open("rb") as log:
+                log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL_BYTES))
+                lines = log.read().decode(errors="replace").splitlines()
+        except OSError as error:
+            return (f"cannot read {self._log}: {error.strerror}",)
+        return tuple(line for line in lines if line.strip())[-_TAIL_LINES:]
+
+
+def _usage(process: psutil.Process) -> Usage | None:
+    """What it and its helpers, such as a compiler, have used."""
+    cpu, io = 0.0, 0
+    try:
+        for member in (process, *process.children(recursive=True)):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                cpu += sum(member.cpu_times()[:4])
+                if psutil.LINUX:
+                    # Pages of a mapped file count only as read_bytes; cached reads only as chars.
+                    counters = member.io_counters()
+                    io += counters.read_bytes + counters.read_chars + counters.write_chars
+    except psutil.AccessDenied:
+        return None
+    return Usage(cpu, io)

@@ -1,0 +1,125 @@
+"""Asks one incarnation for its status, and now and then for a real, tiny embedding.
+
+It runs beside the loop, so a frozen embedder delays nothing but its own answer.
+"""
+
+import asyncio
+import time
+from dataclasses import replace
+
+import grpc
+
+from woodfrog import channels, wire
+from woodfrog.errors import Reason
+from woodfrog.settings import SupervisorSettings
+from woodfrog.v1 import embedder_pb2 as pb
+from woodfrog.v1.embedder_pb2_grpc import EmbedderServiceStub
+from woodfrog_supervisor.observation import Answer
+
+# All guessed.
+_STATUS_INTERVAL, _STATUS_TIMEOUT = 0.5, 3
+_EMBED_INTERVAL, _EMBED_TIMEOUT = 5, 20
+# Each call to a provider may cost money.
+_REMOTE_EMBED_INTERVAL = 600
+
+
+def _is_excuse(reason: str) -> bool:
+    return reason == Reason.OVERLOADED or reason.startswith("PROVIDER_")
+
+
+class Prober:
+    def __init__(self, address: str, settings: SupervisorSettings) -> None:
+        self.address, self._settings = address, settings
+        self._credentials = settings.credentials()
+        name = settings.pod_tls_name
+        options = [("grpc.ssl_target_name_override", name)] if name else []
+        self._channel = channels.open_async_channel(address, self._credentials, options)
+        self._stub = EmbedderServiceStub(self._channel)
+        self._status, self._embedding, self._remote = Answer(), Answer(), False
+        #: Set once the first status call has ended, well or not.
+        self.asked = asyncio.Event()
+        self._job = asyncio.create_task(self._run())
+
+    def answer(self) -> Answer:
+        if self._job.done():
+            self._job.result()  # A prober that died must not go on giving its last answer.
+        if self._status.failure or self._status.excuse:
+            return self._status
+        return replace(self._status, failure=self._embedding.failure, excuse=self._embedding.excuse)
+
+    def stop(self) -> None:
+        self._job.cancel()
+
+    async def _run(self) -> None:
+        async with self._channel, asyncio.TaskGroup() as jobs:
+            jobs.create_task(self._watch())
+            jobs.create_task(self._embed_often())
+
+    async def _watch(self) -> None:
+        while True:
+            self._status = await self._get_status()
+            self.asked.set()
+            await asyncio.sleep(_STATUS_INTERVAL)
+
+    async def _get_status(self) -> Answer:
+        try:
+            status = await self._stub.GetStatus(
+                pb.EmbedderServiceGetStatusRequest(),
+                timeout=_STATUS_TIMEOUT,
+                metadata=self._credentials.headers,
+            )
+        except grpc.RpcError as failure:
+            return Answer(
+                model=self._status.model,
+                runtime=self._status.runtime,
+                failure=wire.from_rpc_error(failure, self.address).message,
+            )
+        self._remote = status.remote
+        phase = pb.Phase.Name(status.phase).removeprefix("PHASE_").lower()
+        return Answer(
+            phase=phase,
+            progress=status.progress,
+            downloaded_bytes=status.downloaded_bytes,
+            model=status.model,
+            runtime=status.runtime,
+            failure="" if status.phase == pb.PHASE_READY else f"it is {phase}",
+            excuse=status.provider_refusal,
+        )
+
+    async def _embed_often(self) -> None:
+        due = 0.0
+        while True:
+            if self._status.phase == "ready" and not self._status.excuse:
+                if time.monotonic() >= due:
+                    self._embedding = await self._embed()
+                    due = time.monotonic() + self._pause()
+            elif self._status.excuse:
+                # The status speaks for the provider now, and will say when that is over.
+                self._embedding = Answer()
+            await asyncio.sleep(_STATUS_INTERVAL / 2)
+
+    def _pause(self) -> float:
+        if self._remote and self._embedding.excuse:
+            return self._settings.provider_retry_interval
+        if self._remote and not self._embedding.failure:
+            return _REMOTE_EMBED_INTERVAL
+        # No restart may rest on a single failed probe.
+        return min(_EMBED_INTERVAL, self._settings.failure_window / 4)
+
+    async def _embed(self) -> Answer:
+        try:
+            reply = await self._stub.Embed(
+                pb.EmbedRequest(texts=["ping"], role=pb.ROLE_QUERY),
+                timeout=_EMBED_TIMEOUT,
+                metadata=self._credentials.headers,
+            )
+        except grpc.RpcError as failure:
+            error = wire.from_rpc_error(failure, self.address)
+            reason = error.reason
+            if self._remote and reason == Reason.TIMEOUT:
+                # Were the embedder itself stuck, its status would fail too, and that comes first.
+                reason = Reason.PROVIDER_UNAVAILABLE
+            return Answer(failure=error.message, excuse=reason if _is_excuse(reason) else "")
+        if reply.embeddings and reply.embeddings[0].vectors:
+            return Answer()
+        return Answer(failure=next((each.error for each in reply.embeddings), "") or "no vector")
