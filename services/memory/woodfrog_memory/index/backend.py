@@ -72,6 +72,9 @@ class Index(Protocol):
     def is_current(self) -> bool:
         """Whether this is still the published index. Raises if it has lost what was saved."""
 
+    def sweep(self) -> None:
+        """Destroy the builds that this one has replaced."""
+
     def close(self) -> None:
         """Let go, and interrupt `optimize`. A draft is destroyed. Never raises."""
 
@@ -88,9 +91,6 @@ class Backend(Protocol):
 
     def create(self) -> Index:
         """An empty draft, in place of any abandoned one."""
-
-    def sweep(self) -> None:
-        """Destroy the builds that the published one has replaced."""
 
     def close(self) -> None:
         """Close every index that it gave out. It is not used again. Never raises."""

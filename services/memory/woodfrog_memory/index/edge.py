@@ -57,8 +57,10 @@ class EdgeBackend:
             raise
 
     def create(self) -> "EdgeIndex":
-        self._last_build = 1 + max([self._last_build, *(int(b.name) for b in self._builds())])
-        self.sweep()
+        builds, published = _builds(self._folder), self._published()
+        self._last_build = 1 + max([self._last_build, *(int(build.name) for build in builds)])
+        for abandoned in set(builds) - {published}:
+            _delete(abandoned)
         folder = self._folder / str(self._last_build)
         (folder / "shard").mkdir(parents=True)
         index = self._start(folder, draft=True)
@@ -68,12 +70,6 @@ class EdgeBackend:
             index.close()
             raise
         return index
-
-    def sweep(self) -> None:
-        published = self._published()
-        for folder in self._builds():
-            if folder != published:
-                shutil.rmtree(folder)
 
     def close(self) -> None:
         with self._giving:
@@ -88,12 +84,8 @@ class EdgeBackend:
             self._given.add(index := EdgeIndex(folder, draft=draft))
         return index
 
-    def _builds(self) -> list[Path]:
-        folders = (path for path in self._folder.glob("*/") if path.name.isdecimal())
-        return sorted(folders, key=lambda path: int(path.name))
-
     def _published(self) -> Path | None:
-        return next((b for b in reversed(self._builds()) if (b / _MARK).exists()), None)
+        return next((b for b in reversed(_builds(self._folder)) if (b / _MARK).exists()), None)
 
 
 class EdgeIndex:
@@ -179,6 +171,11 @@ class EdgeIndex:
             raise DamagedError("its files were deleted")
         return True
 
+    def sweep(self) -> None:
+        # No build runs meanwhile, so any later folder is an abandoned draft.
+        for other in set(_builds(self._folder.parent)) - {self._folder}:
+            _delete(other)
+
     def close(self) -> None:
         self._worker.end()
         if self._draft:
@@ -248,7 +245,19 @@ def discard_others(root: Path, epoch: str, keep: Collection[int]) -> None:
     kept = {f"{epoch}-{generation}" for generation in keep}
     for folder in root.glob("*-*/"):
         if folder.name not in kept:
-            shutil.rmtree(folder)
+            _delete(folder)
+
+
+def _builds(generation: Path) -> list[Path]:
+    folders = (path for path in generation.glob("*/") if path.name.isdecimal())
+    return sorted(folders, key=lambda path: int(path.name))
+
+
+def _delete(folder: Path) -> None:
+    """Two threads may delete one folder together, so only the outcome counts."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        shutil.rmtree(folder)
 
 
 def _texts(keys: Sequence[int] | None) -> tuple[list[int], list[int]] | None:

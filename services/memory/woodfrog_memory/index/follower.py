@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from woodfrog.errors import Reason, WoodfrogError
@@ -22,6 +23,7 @@ from woodfrog_memory.index import comparison, feed, homes, metrics, points, sche
 from woodfrog_memory.index.backend import Backend, BusyError, DamagedError, FaultError, Index, Mark
 from woodfrog_memory.index.mirror import LedgerError, Mirror, Source
 from woodfrog_memory.index.schedule import BuildReason
+from woodfrog_memory.ledger import generations
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.generations import Generation
 from woodfrog_memory.ledger.store import Store
@@ -47,6 +49,7 @@ class Follower:
         backend: Backend | None = None,
     ) -> None:
         self._backend = backend or homes.backend(settings, store, generation)
+        self._discard_others = partial(homes.discard_others, settings, store)
         self._space, self._interval = generation.space, settings.revalidate_interval
         self._source = Source(database, store.epoch, generation.key, ThreadPoolExecutor(5, "index"))
         self._loop = asyncio.get_running_loop()
@@ -64,7 +67,7 @@ class Follower:
         self._swapping = asyncio.Lock()
         self._condemned: tuple[str, BuildReason] | None = None
         self._repairs: list[asyncio.Future[str]] = []
-        self._scrubbed = 0
+        self._scrubbed: int | None = None
         self._stopped = False
 
     @property
@@ -80,7 +83,7 @@ class Follower:
     @property
     def scrubbed_erasures(self) -> int:
         """The store's count of erasures whose vectors have left this index's files."""
-        return self._scrubbed
+        return self._scrubbed or 0
 
     def why_not(self) -> Outage:
         return self._recovery.why_not()
@@ -153,7 +156,7 @@ class Follower:
             self._grown.clear()
             this_pass, self._next_pass = self._next_pass, asyncio.Event()
             try:
-                while not await self._apply_log():
+                while not await self._apply_log():  # noqa: ASYNC110 - the ledger is away
                     await asyncio.sleep(_POLL_SHARED)
             finally:
                 this_pass.set()
@@ -165,9 +168,13 @@ class Follower:
         if live := self._recovery.backend:
             async with self._guarding(live):
                 await live.catch_up()
+                if live is not self._recovery.backend:
+                    return await self._apply_log()
                 if live.ledger_erasures > live.erasures:
                     self._chore.set()
-                return live is self._recovery.backend
+                return True
+            if live is not self._recovery.backend:  # closed under it, by a swap
+                return await self._apply_log()
         return False
 
     async def _watch(self) -> None:
@@ -181,10 +188,12 @@ class Follower:
                 async with self._guarding(live):
                     if not await self._source.call(live.index.is_current):
                         await self._adopt()
-                    elif time.monotonic() - saved >= _SAVE:
+                        continue
+                    # A shared index notices a restore by its saved position, so that is kept close.
+                    if self._backend.grace or time.monotonic() - saved >= _SAVE:
                         saved = time.monotonic()
                         await live.save()
-                    elif time.monotonic() - audited >= _AUDIT:
+                    if time.monotonic() - audited >= _AUDIT:
                         audited = time.monotonic()
                         # Once may be a lagging replica, about to remove what it has put back.
                         before, surplus = surplus, await live.audit()
@@ -204,12 +213,13 @@ class Follower:
             began, reason = time.monotonic(), self._reason_to_build(live)
             try:
                 if swept is not live:
-                    await asyncio.sleep(self._backend.grace)
-                    await self._source.call(self._backend.sweep)
-                    swept, self._scrubbed = live, live.erasures
+                    await self._sweep(live)
+                    swept = live
                     continue
-                if reason and (reason != "growth" or began >= rested):
+                due = reason != "growth" or began >= rested
+                if reason and due and await self._source.call(live.index.is_current):
                     await self._build(reason, optimize=True)
+                    # Growth may keep builds going for at most half of the time.
                     rested = 2 * time.monotonic() - began
                     continue
             except Exception as error:  # noqa: BLE001 - the live index is none the worse
@@ -217,8 +227,19 @@ class Follower:
                 took = time.monotonic() - began
                 await asyncio.sleep(schedule.pause_after_failure(took, self._interval))
             with suppress(TimeoutError):
-                async with asyncio.timeout(1):
+                async with asyncio.timeout(min(1.0, self._interval)):
                     await self._chore.wait()
+
+    async def _sweep(self, live: Mirror) -> None:
+        """Destroy all that came before the live index. Only then have its erasures taken effect."""
+        await asyncio.sleep(self._backend.grace)
+        with metrics.sweep(self._space):
+            await self._source.call(live.index.sweep)
+            keep = [generation.key for generation in await self._source.read(generations.read)]
+            # Other epochs only once, or a restored copy and its original would fight for ever.
+            first = self._scrubbed is None
+            await self._source.call(partial(self._discard_others, keep, other_epochs=first))
+        self._scrubbed = live.erasures
 
     def _reason_to_build(self, live: Mirror) -> BuildReason | None:
         if self._repairs:
@@ -384,12 +405,11 @@ class Follower:
 def discard_others(settings: MemorySettings, store: Store, keep: Collection[int]) -> None:
     """Remove this store's indexes, but for the current epoch's generations in `keep`. It blocks.
 
-    Each follower removes what its own interrupted builds left.
+    What cannot be reached now is left to the followers. Each does the same whenever it gains an
+    index, and until it has, its `scrubbed_erasures` stays behind.
     """
-    try:
-        homes.discard_others(settings, store, keep)
-    except (FaultError, OSError) as error:
-        raise _unavailable(error, settings.revalidate_interval) from error
+    with suppress(FaultError, OSError):
+        homes.discard_others(settings, store, keep, other_epochs=True)
 
 
 def _verdict(error: DamagedError | LogGapError) -> BuildReason:

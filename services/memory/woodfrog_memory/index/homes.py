@@ -1,4 +1,7 @@
-"""Which backend the settings choose."""
+"""Which backend the settings choose.
+
+The server's module is imported only when used, since qdrant-client is slow to load and large.
+"""
 
 from collections.abc import Collection
 
@@ -14,9 +17,20 @@ _FOLDER = "index"
 def backend(settings: MemorySettings, store: Store, generation: Generation) -> Backend:
     if generation.model is None:
         raise ValueError("a generation has no index until it is bound to a model")
-    which = (store.epoch, generation.key, generation.model.dimension)
-    return edge.EdgeBackend(settings.data / _FOLDER, *which)
+    dimension = generation.model.dimension
+    if not settings.qdrant_url:
+        return edge.EdgeBackend(settings.data / _FOLDER, store.epoch, generation.key, dimension)
+    from woodfrog_memory.index import server
+
+    return server.ServerBackend(settings, store, generation.key, dimension)
 
 
-def discard_others(settings: MemorySettings, store: Store, keep: Collection[int]) -> None:
-    edge.discard_others(settings.data / _FOLDER, store.epoch, keep)
+def discard_others(
+    settings: MemorySettings, store: Store, keep: Collection[int], *, other_epochs: bool
+) -> None:
+    # After a move to a server, no embedded index is wanted: erasures would not reach it.
+    edge.discard_others(settings.data / _FOLDER, store.epoch, () if settings.qdrant_url else keep)
+    if settings.qdrant_url:
+        from woodfrog_memory.index import server
+
+        server.discard_others(settings, store, keep, other_epochs=other_epochs)
