@@ -27,6 +27,14 @@ class BackupRun:
         return replace(self, state=ERROR, error="the run was interrupted before it finished")
 
 
+def merge(one: BackupRun, other: BackupRun) -> BackupRun:
+    """What two records of one target come to, in whichever order they were learnt."""
+    both = (one, other)
+    later = max(both, key=lambda run: (run.start_time, (RUNNING, ERROR, OK).index(run.state)))
+    success = later.last_success_time or one.last_success_time or other.last_success_time
+    return replace(later, last_success_time=success)
+
+
 def seconds_until_due(last: BackupRun | None, interval: float, now: int) -> float:
     """Zero or less: it is due."""
     if last is None:
@@ -49,12 +57,14 @@ def save(connection: sa.Connection, runs: list[BackupRun]) -> None:
 
 
 _READ = sa.select(schema.backup_runs)
-# A record that is saved late must not hide what another replica has done since.
+# As in `merge`: a record that is saved late must not hide what has happened since.
 _SAVE = sa.text(
     "INSERT INTO backup_runs (target, state, start_time, error, last_success_time)"
     " VALUES (:target, :state, :start_time, :error, :last_success_time)"
     " ON CONFLICT (target) DO UPDATE SET state = excluded.state, start_time = excluded.start_time,"
     " error = excluded.error,"
     " last_success_time = coalesce(excluded.last_success_time, backup_runs.last_success_time)"
-    " WHERE backup_runs.start_time <= excluded.start_time"
+    " WHERE backup_runs.start_time < excluded.start_time"
+    " OR (backup_runs.start_time = excluded.start_time"
+    f" AND backup_runs.state <> '{OK}' AND excluded.state <> '{RUNNING}')"
 )

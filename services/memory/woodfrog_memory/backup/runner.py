@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import sqlalchemy as sa
 import structlog
 from prometheus_client import Counter, Gauge
 
@@ -24,6 +25,7 @@ log = structlog.get_logger()
 
 # Guessed: how stale the metrics may be about another replica's run.
 _LOOK_SECONDS = 10
+_LEDGER_FAULTS = (WoodfrogError, sa.exc.SQLAlchemyError)
 
 _LAST_SUCCESS = Gauge(
     "woodfrog_backup_last_success_time_seconds",
@@ -53,7 +55,7 @@ class Backups:
         self._lock = RunLock(database)
         # The latest run to each target, as last seen.
         self._runs: dict[str, BackupRun] = {}
-        # Records that the ledger has not taken yet, as when its disk is full. They win over its own.
+        # Records that the ledger has not taken yet, as when its disk is full.
         self._unsaved: dict[str, BackupRun] = {}
         _INTERVAL.set(self._interval if self._scheduled else 0)
 
@@ -104,9 +106,8 @@ class Backups:
         try:
             if not await self._lock.acquire():
                 return False
-        except WoodfrogError as error:
-            self._finish(replace(self._new_run(target), state=ERROR, error=error.message))
-            raise
+        except _LEDGER_FAULTS as error:
+            raise self._fail(self._new_run(target), error) from None
         try:
             await self._look(mine=True)
         except BaseException:
@@ -123,15 +124,10 @@ class Backups:
         except asyncio.CancelledError:
             self._finish(run.interrupted())
             raise
-        except Exception as error:
-            if not isinstance(error, WoodfrogError):
-                log.error("unexpected_fault", job="backup", **logs.fault(error))
-                error = Reason.INTERNAL.error(
-                    f"unexpected {type(error).__name__} in the backup; the memory log has more"
-                )
-            self._finish(replace(run, state=ERROR, error=error.message))
+        except Exception as error:  # noqa: BLE001 - whatever failed, the record must say so
+            failure = self._fail(run, error)
             await self._save()
-            raise error from None
+            raise failure from None
         self._finish(replace(run, state=OK, last_success_time=records.now()))
         await self._save()
         return Report(target.name, reports)
@@ -141,6 +137,15 @@ class Backups:
         start = max([records.now(), *(run.start_time + 1 for run in self._runs.values())])
         last = self._runs.get(target.name)
         return BackupRun(target.name, RUNNING, start, "", last.last_success_time if last else None)
+
+    def _fail(self, run: BackupRun, error: Exception) -> WoodfrogError:
+        if not isinstance(error, WoodfrogError):
+            log.error("unexpected_fault", job="backup", **logs.fault(error))
+            error = Reason.INTERNAL.error(
+                f"unexpected {type(error).__name__} in the backup; the memory log has more"
+            )
+        self._finish(replace(run, state=ERROR, error=error.message))
+        return error
 
     def _finish(self, run: BackupRun) -> None:
         self._note(run)
@@ -157,12 +162,12 @@ class Backups:
     async def _save(self) -> None:
         """A ledger that cannot be written needs its backup all the more, so this never fails."""
         if runs := list(self._unsaved.values()):
-            with suppress(WoodfrogError):  # they stay in `_unsaved`, and `run` tries again
+            with suppress(*_LEDGER_FAULTS):  # they stay in `_unsaved`, and `run` tries again
                 await self._database.write((), history.save, runs)
                 self._unsaved = {r.target: r for r in self._unsaved.values() if r not in runs}
 
     async def _look(self, *, mine: bool = False) -> None:
-        """Catch up with the ledger's record. `mine`: the lock was just taken, so no run is alive."""
+        """Catch up with the ledger's record. `mine`: the lock was just taken, so no run lives."""
         try:
             stored = await self._database.read(history.read)
             running = [run for run in stored.values() if run.state == RUNNING]
@@ -171,15 +176,14 @@ class Backups:
                 # A run saves its end before it lets go. So if it still reads so, it never ended.
                 stored = await self._database.read(history.read)
                 dead = [run for run in running if stored.get(run.target) == run]
-        except WoodfrogError:
+        except _LEDGER_FAULTS:
             return  # the ledger's outage is reported as such, and what was last seen still holds
         for run in stored.values():
-            known = self._runs.get(run.target)
-            if known is None or _progress(run) > _progress(known):
-                self._runs[run.target] = run
+            self._runs[run.target] = history.merge(self._runs.get(run.target, run), run)
         for run in dead:
-            if self._runs[run.target] == run:
-                self._note(run.interrupted())
+            known = self._runs[run.target]
+            if (known.start_time, known.state) == (run.start_time, RUNNING):
+                self._note(known.interrupted())
         self._publish()
 
     def _publish(self) -> None:
@@ -191,8 +195,3 @@ class Backups:
         # A retry does not clear the alarm until it has succeeded.
         if ERROR in states or RUNNING not in states:
             _FAILED.set(ERROR in states)
-
-
-def _progress(run: BackupRun) -> tuple[int, int]:
-    """Orders the records of one target, so that a slow read cannot turn the known one back."""
-    return run.start_time, (RUNNING, ERROR, OK).index(run.state)

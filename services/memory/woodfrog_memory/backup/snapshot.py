@@ -118,7 +118,7 @@ def _refuse_rot(table: sa.Table, row: tables.Row) -> None:
 
 
 def _scrub(target: Location, erasures: int) -> None:
-    """Rewrite the target: removed rows linger in its pages. A failure is retried by the next run."""
+    """Rewrite the target, in whose pages removed rows linger. The next run retries a failure."""
     try:
         with archive.connected(target) as connection:
             if connection.dialect.name == "sqlite":
