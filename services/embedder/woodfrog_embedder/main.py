@@ -15,6 +15,7 @@ from woodfrog_embedder import threads
 from woodfrog_embedder.backend import Backend
 from woodfrog_embedder.edge import Handlers
 from woodfrog_embedder.local.loading import LocalModels
+from woodfrog_embedder.remote.backend import RemoteBackend
 from woodfrog_embedder.startup import Phase, Startup
 
 log = structlog.get_logger()
@@ -57,7 +58,9 @@ async def _serve(settings: EmbedderSettings) -> None:
                 handlers.reranker_failed(error.message)
 
     async def load_and_serve() -> None:
-        backend: Backend = await local.embedder(startup)
+        backend: Backend = await (
+            _remote(settings, startup) if settings.provider_url else local.embedder(startup)
+        )
         reranking = asyncio.create_task(load_reranker())
         if settings.reranker:
             startup.enter(Phase.WARMING, f"loading the reranker {settings.reranker}")
@@ -73,3 +76,11 @@ async def _serve(settings: EmbedderSettings) -> None:
         await server.run(load_and_serve(), local.run())
     finally:
         local.close()
+
+
+async def _remote(settings: EmbedderSettings, startup: Startup) -> Backend:
+    """It is ready even if the provider refuses, as no restart could help with that."""
+    backend = RemoteBackend(settings)
+    startup.enter(Phase.WARMING, "asking the provider for a first vector")
+    await backend.introduce()
+    return backend

@@ -17,3 +17,12 @@ def spans(length: int, size: int) -> list[tuple[int, int]]:
     count = math.ceil((length - overlap) / (size - overlap))
     starts = [(length - overlap) * number // count for number in range(count + 1)]
     return [(starts[number], starts[number + 1] + overlap) for number in range(count)]
+
+
+def of_text(text: str, size: int) -> list[str]:
+    """Windows of at most `size` UTF-8 bytes, which follow tokens better than characters do.
+
+    A character that is cut in two is dropped at that edge. The overlap holds it whole.
+    """
+    data = text.encode()
+    return [data[start:end].decode(errors="ignore") for start, end in spans(len(data), size)]

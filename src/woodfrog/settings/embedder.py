@@ -29,7 +29,7 @@ class EmbedderSettings(ServiceSettings):
     window_tokens: int | None = Field(None, ge=32)
     """Split texts into windows of this many tokens, if that is less than the model's own."""
     batch_tokens: int | None = Field(None, ge=1)
-    """Tokens in one forward pass. By default 1,024 on a CPU and 16,384 on a GPU."""
+    """Tokens in one forward pass. By default, what suits the device and the runtime."""
     queue_characters: int = Field(1_000_000, ge=1)
     """Text that may wait in each of the embedder's queues. More is refused with a retry delay."""
     stall_limit: Seconds = 120

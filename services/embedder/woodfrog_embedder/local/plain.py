@@ -57,10 +57,12 @@ class PlainNetwork:
         self._model, self._pooling, self._device = model.to(device), pooling, device
         self.batch_tokens = batch_tokens
         # One entry for each forward pass under way, the innermost last.
-        self._give_way: list[Callable[[], None]] = []
+        passes: list[Callable[[], None]] = []
+        self._give_way = passes
         stacks = (m for m in model.modules() if isinstance(m, torch.nn.ModuleList))
         for layer in next(stacks, ()):
-            layer.register_forward_pre_hook(lambda *_: self._give_way[-1]())
+            # A copy of the model carries this hook too, and there it must do nothing.
+            layer.register_forward_pre_hook(lambda *_: passes[-1]() if passes else None)
 
     @torch.inference_mode()
     def forward(self, windows: Sequence[Window], give_way: Callable[[], None]) -> Floats:
@@ -88,4 +90,4 @@ class PlainNetwork:
             rows = torch.cat(
                 [pool(states[at : at + 1, :n], self._pooling) for at, n in enumerate(lengths)]
             )
-        return rows.cpu().numpy()
+        return rows.float().cpu().numpy()

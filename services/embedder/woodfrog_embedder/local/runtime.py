@@ -1,22 +1,32 @@
-"""Chooses the device and the code path for a model, and proves them before they serve."""
+"""Chooses the device and the code path for a model, and proves them before they serve.
 
-from collections.abc import Callable
+The paths are tried fastest first. The first that agrees with the reference serves, and the status
+says why each faster one does not.
+"""
+
+import copy
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
+from huggingface_hub.constants import HF_ASSETS_CACHE
 
 from woodfrog.settings import EmbedderSettings
-from woodfrog_embedder.local import plain
+from woodfrog_embedder.local import agreement, plain
 from woodfrog_embedder.local.files import UnusableModelError
-from woodfrog_embedder.local.recipe import Recipe
+from woodfrog_embedder.local.int8 import kernel, weights
+from woodfrog_embedder.local.int8.network import Int8Network
+from woodfrog_embedder.local.recipe import Pooling, Recipe
 from woodfrog_embedder.local.splitter import Splitter
 from woodfrog_embedder.queue.worker import Network
 from woodfrog_embedder.startup import Phase
 
-_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 1024, 16384
+# Guessed. Queries interrupt between layers, so these bound memory more than they do latency.
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS, _INT8_BATCH_TOKENS_PER_THREAD = 1024, 16384, 2048
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +36,49 @@ class Runtime:
     dimension: int
     fast: bool
     words: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Paths:
+    """Builds each way of running one model."""
+
+    model: Any
+    #: None: it is a cross-encoder.
+    pooling: Pooling | None
+    device: torch.device
+    threads: int
+    batch_tokens: int | None
+
+    def faster(self) -> Iterator[tuple[str, Callable[[], Network]]]:
+        if self.device.type != "cpu":
+            yield "float16 torch", lambda: self.in_torch(torch.float16)
+            return
+        yield "int8 kernel", self._int8
+        yield "bfloat16 torch", self._bfloat16
+
+    def in_torch(self, precision: torch.dtype) -> Network:
+        model = self.model
+        if precision is not torch.float32:
+            model = copy.deepcopy(model)
+            # Buffers, such as rotary frequencies, keep their precision.
+            for parameter in model.parameters():
+                parameter.data = parameter.data.to(precision)
+        budget = _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
+        return plain.PlainNetwork(model, self.pooling, self.device, self.batch_tokens or budget)
+
+    def _bfloat16(self) -> Network:
+        capabilities = torch.cpu.get_capabilities()
+        if not any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16")):
+            raise kernel.UnsupportedError("this CPU has neither AVX-512 BF16 nor AMX")
+        return self.in_torch(torch.bfloat16)
+
+    def _int8(self) -> Network:
+        weights.check(self.model.config)
+        target = kernel.target(torch.cpu.get_capabilities())
+        library = kernel.load(target, Path(HF_ASSETS_CACHE, "woodfrog"))
+        packed = weights.Weights(self.model, library.panel_width(), cross_encoder=not self.pooling)
+        budget = self.batch_tokens or _INT8_BATCH_TOKENS_PER_THREAD * self.threads
+        return Int8Network(library, packed, self.pooling, self.threads, budget)
 
 
 def prepare(
@@ -41,20 +94,42 @@ def prepare(
     report(Phase.LOADING, "reading the weights")
     model = plain.load(recipe.folder, cross_encoder=cross_encoder)
     splitter = _splitter(recipe, model, settings.window_tokens)
-    budget = settings.batch_tokens or (
-        _CPU_BATCH_TOKENS if device.type == "cpu" else _GPU_BATCH_TOKENS
+    paths = _Paths(
+        model=model,
+        pooling=None if cross_encoder else recipe.pooling,
+        device=device,
+        threads=threads,
+        batch_tokens=settings.batch_tokens,
     )
-    reference = plain.PlainNetwork(model, None if cross_encoder else recipe.pooling, device, budget)
     report(Phase.WARMING, "running the reference model")
-    expected = reference.forward(splitter.texts("", ["hello"])[0], lambda: None)
+    network = paths.in_torch(torch.float32)
+    sample = agreement.sample(splitter, cross_encoder=cross_encoder)
+    # One at a time, so that the other paths' batching is checked too.
+    expected = np.concatenate([network.forward([window], lambda: None) for window in sample])
     if not np.isfinite(expected).all():
         raise UnusableModelError("it returns NaN for ordinary text")
+
+    where = f"cpu, {threads} thread{'s' * (threads > 1)}" if device.type == "cpu" else str(device)
+    chosen, fast, passed_over = f"plain float32 torch, {where}", False, []
+    for name, build in paths.faster() if settings.runtime == "auto" else ():
+        report(Phase.WARMING, f"checking the {name} path")
+        try:
+            candidate = build()
+            actual = candidate.forward(sample, lambda: None)
+        except Exception as error:  # noqa: BLE001 (the status says why)
+            passed_over.append(f"not {name}: {' '.join(str(error).split())[:300]}")
+            continue
+        fast, figure = agreement.judge(expected, actual, cross_encoder=cross_encoder)
+        if fast:
+            network, chosen = candidate, f"{name}, {where}, {figure}"
+            break
+        passed_over.append(f"not {name}: {figure}")
     return Runtime(
         splitter=splitter,
-        network=reference,
+        network=network,
         dimension=expected.shape[1],
-        fast=False,
-        words=f"plain torch, float32, {device}",
+        fast=fast,
+        words="; ".join([chosen, *passed_over]),
     )
 
 

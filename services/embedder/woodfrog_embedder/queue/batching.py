@@ -1,7 +1,11 @@
 """Which work goes next, and how much of it. Batches form with no timer, from whatever waits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
+
+# Fewer tokens do not repay reading the weights; with more, activations leave the cache. Measured
+# to matter little, on e5-small-v2.
+_SHARE_TOKENS = (48, 256)
 
 
 class Lane(IntEnum):
@@ -36,3 +40,20 @@ def batch_size(lengths: Iterable[int], budget: int, *, padded: bool) -> int:
             break
         count += 1
     return count
+
+
+def shares(lengths: Sequence[int], threads: int) -> list[list[int]]:
+    """A batch's windows, by index, in groups for threads to take in turn.
+
+    The groups shrink towards the end, so that the threads finish together.
+    """
+    least, most = _SHARE_TOKENS
+    order = sorted(range(len(lengths)), key=lambda at: -lengths[at])
+    left, groups = sum(lengths), []
+    while order:
+        budget = min(max(left // (2 * threads), least), most)
+        size = batch_size((lengths[at] for at in order), budget, padded=False)
+        groups.append(order[:size])
+        left -= sum(lengths[at] for at in order[:size])
+        del order[:size]
+    return groups

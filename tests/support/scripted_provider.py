@@ -1,0 +1,114 @@
+"""An OpenAI-compatible embeddings server on loopback, which refuses on cue.
+
+Vectors are those of the fake embedder, so texts are close when they share words. It lists them in
+reverse, which only `index` puts right. Like real providers, it quotes the key and the text in its
+errors. A request that holds BOOM is a 400, and one of over `max_batch` texts a 413.
+"""
+
+import json
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+
+from tests.support import fake_embedder
+
+
+@dataclass(frozen=True)
+class Refusal:
+    status: int
+    code: str = ""
+    headers: dict = field(default_factory=dict)
+
+
+def rate_limit(retry_after):
+    return Refusal(429, "rate_limit_exceeded", {"Retry-After": str(retry_after)})
+
+
+BAD_KEY = Refusal(401, "invalid_api_key")
+QUOTA_SPENT = Refusal(429, "insufficient_quota")
+OUTAGE = Refusal(503)
+
+
+@dataclass(frozen=True)
+class Request:
+    at: float  # time.monotonic()
+    texts: list
+    status: int
+
+
+class ScriptedProvider:
+    """Use it in `with`, and give `url` to the embedder as provider_url."""
+
+    def __init__(self, *, key=None, dimension=64, max_batch=2048):
+        self.key, self.dimension, self.max_batch = key, dimension, max_batch
+        self.seed = "provider"
+        #: One entry for each coming request: a Refusal, or None for an answer.
+        self.script = deque()
+        #: The Refusal of every request past the script.
+        self.refusing = None
+        #: Clear it to hold answers back.
+        self.flowing = threading.Event()
+        self.flowing.set()
+        self.requests = []
+        provider = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                status, headers, body = provider._answer(self.path, self.headers, asked["input"])
+                provider.requests.append(Request(time.monotonic(), asked["input"], status))
+                provider.flowing.wait()
+                self.send_response(status)
+                for name, value in headers.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(json.dumps(body).encode())
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.flowing.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def vector(self, text):
+        one = fake_embedder._embed(text, self.seed, self.dimension)
+        return np.frombuffer(one.vectors, "<f4")[: self.dimension]
+
+    def embedded(self):
+        """Every text that it has answered for, in order."""
+        return [
+            text for request in self.requests if request.status == 200 for text in request.texts
+        ]
+
+    def _answer(self, path, headers, texts):
+        refusal = self.script.popleft() if self.script else self.refusing
+        if path != "/v1/embeddings":
+            refusal = Refusal(404)
+        elif self.key and headers["Authorization"] != f"Bearer {self.key}":
+            refusal = BAD_KEY
+        elif not refusal and len(texts) > self.max_batch:
+            refusal = Refusal(413)
+        elif not refusal and any("BOOM" in text or not text for text in texts):
+            refusal = Refusal(400)
+        if refusal:
+            message = f"refused {texts} from {headers['Authorization']}"
+            error = {"error": {"message": message, "code": refusal.code}}
+            return refusal.status, refusal.headers, error
+        data = [
+            {"index": index, "embedding": (3 * self.vector(text.replace("CRASH", ""))).tolist()}
+            for index, text in enumerate(texts)
+        ]
+        return 200, {}, {"object": "list", "data": data[::-1]}
