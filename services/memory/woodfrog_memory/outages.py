@@ -6,6 +6,7 @@ from typing import Literal
 import structlog
 from prometheus_client import Counter
 
+from woodfrog.errors import Reason
 from woodfrog_memory.recovery import Outage
 
 log = structlog.get_logger()
@@ -27,7 +28,7 @@ def reporter(part: Part, **where: str) -> Callable[[Outage | None], None]:
             recoveries.inc()
             log.info("recovered", part=part, **where)
         else:
-            outages.inc(not down)
+            outages.inc(not down and outage.reason is not Reason.EMBEDDER_LOADING)
             log.warning(
                 "degraded", part=part, reason=outage.reason.value, why=outage.message, **where
             )

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
+from wsgiref.simple_server import WSGIServer
 
 import grpc
 import structlog
@@ -63,6 +64,7 @@ class Server:
         self._service, self._descriptor, self._settings = service, descriptor, settings
         self._gate = access.Gate(settings)
         self._health = health.aio.HealthServicer()
+        self._http: WSGIServer | None = None
         self._grpc = grpc.aio.server(options=_OPTIONS)
         methods = {method.name: self._guard(method, handlers) for method in descriptor.methods}
         self._grpc.add_generic_rpc_handlers(
@@ -125,9 +127,10 @@ class Server:
     async def stop(self) -> None:
         await self._health.enter_graceful_shutdown()
         await self._grpc.stop(_GRACE_SECONDS)
-        await asyncio.to_thread(self._http.shutdown)
-        self._http.server_close()
-        log.info("stopped")
+        if self._http:
+            await asyncio.to_thread(self._http.shutdown)
+            self._http.server_close()
+            log.info("stopped")
 
     def _tls(self) -> grpc.ServerCredentials | None:
         settings = self._settings

@@ -99,6 +99,11 @@ def has_work(connection: sa.Connection, generation: int) -> bool:
     )
 
 
+def any_pending(connection: sa.Connection, generation: int) -> bool:
+    pending = sa.exists().where(_row.generation == generation, _row.state.in_(PENDING))
+    return bool(connection.scalar(sa.select(pending)))
+
+
 def claim(connection: sa.Connection, order: Order) -> list[Job]:
     """Take the next texts to embed, and record the attempt. It never waits for another worker."""
     now = records.now()
@@ -160,6 +165,12 @@ def settle(connection: sa.Connection, generation: int, keys: Sequence[int], *, d
     """End an attempt that got no vectors: the embedder turned it away, or died under it."""
     update = _table.update().where(_these(generation, keys), _row.sent_to.is_not(None))
     connection.execute(update.values(sent_to=DIED if died else None, not_before=0))
+
+
+def note_death(connection: sa.Connection, generation: int, key: int) -> None:
+    """The embedder died with this one text in hand, before it had a row here."""
+    waiting = _table.update().where(_these(generation, [key]), _row.state.in_(PENDING))
+    connection.execute(waiting.values(sent_to=DIED, sent_alone=1, not_before=0))
 
 
 def release_claims(connection: sa.Connection) -> None:

@@ -96,6 +96,12 @@ class Database:
             self._writers, lambda: self.writing(namespaces), lambda c: work(c, *args)
         )
 
+    def rewrite_file(self) -> None:
+        """Write SQLite's file anew. Even with secure_delete, page splits leave copies of rows."""
+        if self.embedded:
+            with self._translating(writing=True), self._turn, self.engine.connect() as connection:
+                connection.exec_driver_sql("VACUUM")
+
     def truncate_log(self) -> bool:
         """Empty SQLite's write-ahead log of old pages. False if a reader still needs them."""
         if not self.embedded:
@@ -138,6 +144,8 @@ class Database:
             cause = str(error.orig).partition("\n")[0]
             code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
             state = getattr(error.orig, "sqlstate", None)
+            if code == sqlite3.SQLITE_READONLY:
+                self.engine.dispose()  # a connection opened on a read-only disk stays read-only
             if writing and (code in _UNWRITABLE or state in _POSTGRES_UNWRITABLE):
                 raise Reason.DISK_UNWRITABLE.error(
                     f"the ledger cannot be written ({cause}): its disk is full or read-only. "

@@ -92,8 +92,11 @@ class View:
         count: int = self.run(self.matching(sa.func.count())).scalar_one()
         return count
 
-    def keys(self, limit: int) -> list[int]:
-        return list(self.run(self.matching(_memory.key).limit(limit)).scalars())
+    def holds_any(self) -> bool:
+        return self.run(self.matching(_memory.key).limit(1)).first() is not None
+
+    def keys(self) -> list[int]:
+        return list(self.run(self.matching(_memory.key)).scalars())
 
     def page(
         self, after: tuple[int, int], size: int, show_deleted: bool
@@ -168,6 +171,14 @@ def same_text(connection: sa.Connection, namespace: str, but_id: str, text: str)
         "now": records.now(),
     }
     return list(map(rows.to_record, connection.execute(_SAME_TEXT, wanted)))
+
+
+def still_current(
+    connection: sa.Connection, scored: list[tuple[Record, float]]
+) -> list[tuple[Record, float]]:
+    """Those of these records, read earlier, that have not changed or gone since."""
+    current = rows.by_key(connection, [record.key for record, _ in scored]) if scored else {}
+    return [(record, score) for record, score in scored if current.get(record.key) == record]
 
 
 def namespace_counts(

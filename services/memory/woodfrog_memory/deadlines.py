@@ -1,0 +1,29 @@
+"""How long a request may wait on something else."""
+
+import time
+from dataclasses import dataclass
+
+# Guessed: what a keyword answer or a commit needs, and the reply's way back.
+_RESERVE_SECONDS, _RESERVE_SHARE = 0.05, 0.25
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """A caller's deadline on the monotonic clock, less the time needed to answer it."""
+
+    at: float = float("inf")
+
+    @classmethod
+    def leaving_time_to_answer(cls, remaining: float | None) -> "Deadline":
+        if remaining is None:
+            return cls()
+        reserve = min(1.0, max(_RESERVE_SECONDS, remaining * _RESERVE_SHARE))
+        return cls(time.monotonic() + remaining - reserve)
+
+    def shrink(self, seconds: float) -> float:
+        """`seconds`, or what is left if that is less."""
+        return max(0.0, min(seconds, self.at - time.monotonic()))
+
+
+#: For work that no caller is waiting on.
+NO_DEADLINE = Deadline()

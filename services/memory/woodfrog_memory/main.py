@@ -1,0 +1,63 @@
+"""Starts the memory service. It serves at once, whether or not an embedder is up."""
+
+import asyncio
+import gc
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import filelock
+
+from woodfrog.errors import Reason
+from woodfrog.serving import logs
+from woodfrog.serving.server import Server
+from woodfrog.settings import MemorySettings
+from woodfrog.v1 import memory_pb2
+from woodfrog_memory.edge.handlers import Handlers
+from woodfrog_memory.ledger import store
+from woodfrog_memory.ledger.database import Database
+from woodfrog_memory.service import Service
+
+
+def run(settings: MemorySettings) -> None:
+    logs.configure("memory", settings)
+    # A search gives up the GIL at each step of SQLite, and during an import must wait this long
+    # each time to get it back. The default is 5 ms.
+    sys.setswitchinterval(0.0002)
+    os.umask(0o077)
+    # SQLite's temporary files hold memories too, and may be as large as the ledger.
+    os.environ.setdefault("SQLITE_TMPDIR", str(settings.data))
+    with _holding(settings.data), closing(Database(store.location(settings))) as database:
+        asyncio.run(_serve(settings, database))
+
+
+async def _serve(settings: MemorySettings, database: Database) -> None:
+    service = Service(settings, database)
+    descriptor = memory_pb2.DESCRIPTOR.services_by_name["MemoryService"]
+    server = Server("memory", descriptor, Handlers(service), settings)
+    gc.freeze()  # what exists now lives for good, and full collections need not walk it
+
+    async def open_ports() -> None:
+        await service.spaces.started.wait()
+        await server.start()
+
+    await server.run(open_ports(), *service.jobs())
+
+
+@contextmanager
+def _holding(data: Path) -> Iterator[None]:
+    try:
+        data.mkdir(parents=True, exist_ok=True)
+        held = filelock.FileLock(data / "memory.lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise Reason.LOCKED.error(
+            f"another memory service is using {data}. Stop it, or choose another --data."
+        ) from None
+    except OSError as error:
+        raise Reason.DISK_UNWRITABLE.error(
+            f"cannot use the data folder {data}: {error.strerror}"
+        ) from None
+    with held:
+        yield

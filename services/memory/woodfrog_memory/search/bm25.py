@@ -1,0 +1,55 @@
+"""BM25 over posting lists."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import numpy.typing as npt
+
+# Measured on chat turns and on paragraphs; the usual 1.2 and 0.75 overrate very short texts.
+_K1, _B = 0.9, 0.4
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Every memory that holds any of the terms, in rising order of key."""
+
+    keys: npt.NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    scores: npt.NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    #: What a text of average length would score if it held each term once.
+    full_score: float = 1.0
+
+    def best(self, count: int) -> list[tuple[int, float]]:
+        """The top matches. Of equals, the newer goes first."""
+        keys, scores = self.keys, self.scores
+        if len(keys) > count:
+            good = scores >= np.partition(scores, -count)[-count]
+            keys, scores = keys[good], scores[good]
+        order = np.argsort(scores, kind="stable")[: -count - 1 : -1]
+        return list(zip(keys[order].tolist(), scores[order].tolist(), strict=True))
+
+    def among(self, keys: Sequence[int]) -> "Matches":
+        kept = np.isin(self.keys, keys)
+        return Matches(self.keys[kept], self.scores[kept], self.full_score)
+
+
+def score(
+    postings: Sequence[npt.NDArray[np.int64]], length_bits: int, documents: int, total_length: int
+) -> Matches:
+    """Each list has a number for each occurrence of one term: a key, then a length's bits."""
+    average = max(total_length, 1) / max(documents, 1)
+    found, gains, full_score = [], [], 0.0
+    for occurrences in postings:
+        holders, counts = np.unique(occurrences, return_counts=True)
+        rarity = math.log1p((max(documents - len(holders), 0) + 0.5) / (len(holders) + 0.5))
+        full_score += rarity
+        lengths = holders & ((1 << length_bits) - 1)
+        found.append(holders >> length_bits)
+        gains.append(
+            rarity * (_K1 + 1) * counts / (counts + _K1 * (1 - _B + _B / average * lengths))
+        )
+    if not any(map(len, found)):
+        return Matches()
+    keys, places = np.unique(np.concatenate(found), return_inverse=True)
+    return Matches(keys, np.bincount(places, np.concatenate(gains)).astype(np.float64), full_score)
