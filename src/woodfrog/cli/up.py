@@ -134,7 +134,7 @@ class _Trio:
             if self._signals.pop(0) != signal.SIGINT or self._warned:
                 return True
             self._look_at_embedder()
-            if not (embedder := self._embedder) or not _is_starting(embedder):
+            if not (embedder := self._embedder) or embedder.phase not in _STARTING:
                 return True
             self._warned = True
             self._say(
@@ -166,8 +166,3 @@ class _Trio:
         # The terminal may be gone, and the children must be stopped all the same.
         with contextlib.suppress(OSError):
             self._out.line(text)
-
-
-def _is_starting(embedder: records.SupervisedEmbedder) -> bool:
-    # Until its port opens it is "unresponsive", with no model known.
-    return embedder.phase in _STARTING or bool(embedder.pid and not embedder.model)

@@ -18,7 +18,7 @@ _NAMES = ("id", "namespace", "type", "source", "thread", "space")
 _TIMES = ("event_time", "expire_time", "create_time", "update_time")
 _IN_METADATA = "metadata."
 # How the "surrogateescape" error handler marks the bytes that it could not decode.
-_UNDECODED = re.compile("[\udc80-\udcff]")
+UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +49,7 @@ def _folded(name: str) -> str:
 
 def memory_fields(row: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
     """The fields that are set. A ValueError says what is wrong with the row."""
-    if _UNDECODED.search(_text_of(row)):
+    if UNDECODED.search(_text_of(row)):
         raise ValueError(
             f"it is not valid {reading.encoding or 'UTF-8'}: save the file as UTF-8, "
             "or name its encoding, such as --encoding cp1252"

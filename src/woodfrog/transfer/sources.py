@@ -18,7 +18,7 @@ from typing import BinaryIO, Literal, TextIO
 from woodfrog.client import values
 from woodfrog.errors import InvalidInputError, Reason
 from woodfrog.transfer import jsonfiles, tables, textfiles
-from woodfrog.transfer.fields import Reading, memory_fields
+from woodfrog.transfer.fields import UNDECODED, Reading, memory_fields
 from woodfrog.transfer.rows import BadRow, Row
 
 Format = Literal["json", "csv", "text", "markdown"]
@@ -116,11 +116,11 @@ def _rows(
 ) -> Iterator[Row | BadRow]:
     head = text.read(1024)
     text.seek(0)
-    if "\0" in head:
+    if "\0" in head and UNDECODED.search(head):
         raise Reason.INVALID_ARGUMENT.error("it is not text: unpack it, or save it as CSV or JSON")
     if not head:
-        return
-    if format == "json":
+        note("it is empty")
+    elif format == "json":
         yield from jsonfiles.read(text)
     elif format == "csv":
         yield from tables.read(text, reading.field_name, note)

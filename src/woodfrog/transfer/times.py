@@ -48,7 +48,11 @@ def _spelled(text: str, order: DateOrder | None) -> datetime:
         raise ValueError(f"{text!r} lacks a day, a month or a year: {_EXAMPLE}")
     if readings[0] != readings[-1]:
         raise ValueError(f"{text!r} could be day or month first: pass --date-order dmy or mdy")
-    time: datetime = readings[0].pop()
+    time = readings[0].pop()
+    # dateutil falls back to the other order, which would hide that the wrong one was chosen.
+    first = re.match(r"(\d\d?)[./-]\d\d?[./-]", text)
+    if order and first and int(first[1]) != (time.day if order == "dmy" else time.month):
+        raise ValueError(f"{text!r} does not fit --date-order {order}")
     return time
 
 
