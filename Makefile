@@ -2,31 +2,44 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/pip --quiet --disable-pip-version-check
+SERVER := .venv/server-ready
 READY := .venv/ready
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 export PYTHON
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-all lint format stubs lock clean
+.PHONY: help run test test-all test-deploy soak bench bench-scale lint format stubs docs lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-$(READY): requirements.lock pyproject.toml
+$(SERVER): requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Woodfrog needs Python 3.11 or later. Try: make PYTHON=python3.12 ...")'
 	@echo "Installing into .venv; the first time takes a few minutes."
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --no-deps --no-compile --requirement requirements.lock
-	@$(BIN)/pip install --quiet --no-build-isolation --editable '.[server]'
+	@$(PIP) install --constraint requirements.lock --editable '.[server]'
 	@touch $@
 
-run: $(READY) ## Start memory, the embedder and the supervisor (flags: ARGS="--port 7500")
+$(READY): $(SERVER)
+	@$(PIP) install --requirement requirements.lock
+	@touch $@
+
+run: $(SERVER) ## Start memory, the embedder and the supervisor (flags: ARGS="--port 7500")
 	@exec $(BIN)/woodfrog up $(ARGS)
 
 test: $(READY) ## Run the tests that need no other server
-	$(BIN)/pytest -m 'not servers and not slow' $(ARGS)
+	$(PYTEST) -m 'not servers and not slow' --ignore tests/deploy $(ARGS)
 
-test-all: $(READY) ## Run the rest: slow tests, and those that need PostgreSQL or Prometheus
-	$(BIN)/pytest -m 'servers or slow' $(ARGS)
+test-all: $(READY) ## Run the slow tests, and those that need PostgreSQL, Prometheus or Node.js
+	$(PYTEST) -m 'servers or slow' --ignore tests/deploy $(ARGS)
+
+test-deploy: $(READY) ## Check deploy/ against a real Kubernetes API server (needs micromamba)
+	scripts/install-kubernetes-tools
+	$(PYTEST) tests/deploy $(ARGS)
+
+soak: $(READY) ## Kill and freeze the services 200 times under traffic
+	WOODFROG_TEST_FAULTS=200 $(BIN)/pytest --timeout 0 -s tests/robustness/test_faults.py $(ARGS)
 
 lint: $(READY) ## Check style, types, import direction, the protos and generated code
 	$(BIN)/ruff check .
@@ -43,6 +56,9 @@ format: $(READY) ## Format the code
 
 stubs: ## Generate the gRPC stubs from protos/
 	scripts/generate-stubs src
+
+lock: $(READY) ## Pin the newest versions that pyproject.toml allows
+	scripts/lock
 
 clean: ## Remove the environment and the tools; stored memories stay
 	rm -rf .venv .tools
