@@ -58,7 +58,7 @@ class Handlers:
             remote=bool(self._settings.provider_url),
             provider_refusal=model.provider_refusal,
             queued_texts=self._admission.texts,
-            reranker=self._settings.reranker if self.reranker else "",
+            reranker=(self.reranker and self._settings.reranker) or "",
             reranker_error=self._reranker_error,
         )
         reply.start_time.FromMilliseconds(int(startup.start_time * 1000))

@@ -111,7 +111,7 @@ class Writer:
         return await self.commit(request, write)
 
     async def indexed(self, request: Request, receipt: Receipt, patience: float) -> bool:
-        """Whether all that was written is searchable by meaning, after waiting while it might be."""
+        """Whether all that was written is searchable by meaning, after any useful wait."""
         keys = defaultdict(set)
         for record, _ in receipt.written:
             keys[record.content.space].add(record.key)
@@ -182,7 +182,7 @@ class Writer:
     def _record_attempt(
         self, connection: sa.Connection, lane: Lane, record: Record, preview: _Preview
     ) -> None:
-        """Let the backlog know what the preview learned, so that the text is not sent for nothing."""
+        """Tell the backlog what the preview learned, so that the text is not sent for nothing."""
         generation, problem, text = lane.generation.key, preview.problem, record.content.text
         if preview.windows is not None or (problem and problem.reason == Reason.TEXT_REJECTED):
             job = backlog.Job(record.key, record.namespace, records.text_hash(text), text)

@@ -48,7 +48,7 @@ class PageTokens:
             return json.loads(self._cipher.decrypt(sealed, self._context(request)))
         except (InvalidTag, ValueError):
             raise Reason.INVALID_ARGUMENT.error(
-                "the page token is not from an earlier reply to this request; start again without it"
+                "the page token is not from a reply to this request; start again without it"
             ) from None
 
     def _context(self, request: Request) -> list[bytes]:

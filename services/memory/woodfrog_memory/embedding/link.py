@@ -124,7 +124,7 @@ class Link:
             if error.reason not in (Reason.TIMEOUT, Reason.UNREACHABLE, Reason.INTERNAL):
                 raise cause from error
             failure = CallFailedError(cause.reason, cause.message, retry_after=2)
-            # Keepalive also breaks the connection, to a peer that is merely frozen, but never so soon.
+            # Keepalive also breaks the connection to a merely frozen peer, but never so soon.
             quick = time.monotonic() - began < channels.KEEPALIVE_MS / 1000
             failure.died = quick and error.reason != Reason.TIMEOUT
             raise failure from error

@@ -194,8 +194,8 @@ class _Worker:
         self._replies = self._socket.makefile("rb")
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", Path(__file__).with_name("edge_worker.py"), shard],
-                stdin=theirs,
+                [sys.executable, "-P", str(Path(__file__).with_name("edge_worker.py")), str(shard)],
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 process_group=0,
             )

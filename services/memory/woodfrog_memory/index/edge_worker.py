@@ -13,7 +13,7 @@ import socket
 import sys
 from array import array
 from collections.abc import Sequence
-from typing import Any
+from typing import IO, Any, cast
 
 import qdrant_edge as edge
 
@@ -120,7 +120,7 @@ class Shard:
         command = [sys.executable, "-P", __file__, self._path, "optimize"]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as child:
             # The service sends nothing meanwhile, so a readable socket means that it has died.
-            if sys.stdin in select.select([sys.stdin, child.stdout], [], [])[0]:
+            if sys.stdin in select.select([sys.stdin, cast(IO[bytes], child.stdout)], [], [])[0]:
                 child.kill()
         if child.returncode:
             raise RuntimeError(f"the optimizer ended with status {child.returncode}")
@@ -142,6 +142,7 @@ def _serve(path: str) -> None:
     # The worker of a killed service may not have ended yet.
     fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX)
     shard, stream = Shard(path), socket.socket(fileno=0).makefile("rwb")
+    reply: tuple[str | None, Any]
     try:
         while True:
             method, arguments = pickle.load(stream)

@@ -1,4 +1,4 @@
-"""How much of a scope is not searchable by meaning. Only the backlog and the log's tail are read."""
+"""How much of a scope is not searchable by meaning. It reads the backlog and the log's tail."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

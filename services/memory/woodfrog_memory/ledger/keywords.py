@@ -69,8 +69,8 @@ class _Fts5:
     def delete(self, connection: sa.Connection, keys: Sequence[int]) -> list[int]:
         postings = (
             connection.exec_driver_sql(
-                "SELECT keywords.rowid FROM json_each(?) CROSS JOIN keywords "
-                f"ON keywords.rowid BETWEEN value << {LENGTH_BITS} AND value << {LENGTH_BITS} | {MAX_LENGTH}",
+                "SELECT keywords.rowid FROM json_each(?) CROSS JOIN keywords ON keywords.rowid "
+                f"BETWEEN value << {LENGTH_BITS} AND value << {LENGTH_BITS} | {MAX_LENGTH}",
                 (json.dumps(keys),),
             )
             .scalars()
@@ -87,8 +87,9 @@ class _Fts5:
     ) -> Sequence[str | None]:
         return (
             connection.exec_driver_sql(
-                "SELECT (SELECT group_concat(doc) FROM json_each(?) AS namespace CROSS JOIN keyword_terms"
-                " ON term = namespace.value || '_' || wanted.value) FROM json_each(?) AS wanted",
+                "SELECT (SELECT group_concat(doc) FROM json_each(?) AS namespace"
+                " CROSS JOIN keyword_terms ON term = namespace.value || '_' || wanted.value)"
+                " FROM json_each(?) AS wanted",
                 (json.dumps(namespace_keys), json.dumps(wanted, ensure_ascii=False)),
             )
             .scalars()
@@ -135,7 +136,8 @@ class _PostingTable:
 
     def delete(self, connection: sa.Connection, keys: Sequence[int]) -> list[int]:
         deleted = connection.exec_driver_sql(
-            f"DELETE FROM keywords WHERE posting >> {LENGTH_BITS} = ANY(%s::bigint[]) RETURNING posting",
+            f"DELETE FROM keywords WHERE posting >> {LENGTH_BITS} = ANY(%s::bigint[])"
+            " RETURNING posting",
             (list(keys),),
         )
         return list(set(deleted.scalars()))
@@ -145,9 +147,9 @@ class _PostingTable:
     ) -> Sequence[str | None]:
         return (
             connection.exec_driver_sql(
-                "SELECT (SELECT rtrim(string_agg(repeat(posting || ',', occurrences), ''), ',') FROM keywords"
-                ' WHERE namespace_key = ANY(%s::bigint[]) AND term = wanted COLLATE "C")'
-                " FROM unnest(%s::text[]) AS wanted",
+                "SELECT (SELECT rtrim(string_agg(repeat(posting || ',', occurrences), ''), ',')"
+                " FROM keywords WHERE namespace_key = ANY(%s::bigint[])"
+                ' AND term = wanted COLLATE "C") FROM unnest(%s::text[]) AS wanted',
                 (list(namespace_keys), list(wanted)),
             )
             .scalars()
@@ -158,8 +160,9 @@ class _PostingTable:
         self, connection: sa.Connection, first: int, last: int
     ) -> Iterator[tuple[int, Entry]]:
         for posting, namespace_key, text in connection.exec_driver_sql(
-            "SELECT posting, namespace_key, string_agg(repeat(term || ' ', occurrences), '') FROM keywords"
-            f" WHERE posting >> {LENGTH_BITS} BETWEEN %s AND %s GROUP BY posting, namespace_key",
+            "SELECT posting, namespace_key, string_agg(repeat(term || ' ', occurrences), '')"
+            f" FROM keywords WHERE posting >> {LENGTH_BITS} BETWEEN %s AND %s"
+            " GROUP BY posting, namespace_key",
             (first, last),
         ):
             yield posting, Entry(posting >> LENGTH_BITS, namespace_key, text.split())
@@ -232,7 +235,8 @@ def _adjust_totals(connection: sa.Connection, postings: list[tuple[int, int]], s
 
 
 _ADJUST = sa.text(
-    "INSERT INTO keyword_totals (namespace_key, documents, length) VALUES (:key, :documents, :length)"
-    " ON CONFLICT (namespace_key) DO UPDATE SET documents = keyword_totals.documents + excluded.documents,"
+    "INSERT INTO keyword_totals (namespace_key, documents, length)"
+    " VALUES (:key, :documents, :length) ON CONFLICT (namespace_key)"
+    " DO UPDATE SET documents = keyword_totals.documents + excluded.documents,"
     " length = keyword_totals.length + excluded.length"
 )

@@ -46,7 +46,7 @@ class Delta:
 
 
 class LogGapError(Exception):
-    """The follower is behind the pruned part of the log, or ahead of its end: it must start over."""
+    """The follower is behind the pruned part of the log, or past its end: it must start over."""
 
 
 def add(connection: sa.Connection, rows: Sequence[tuple[int, int, int, Windows]]) -> None:

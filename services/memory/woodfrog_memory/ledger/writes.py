@@ -167,7 +167,7 @@ def _erase(connection: sa.Connection, namespace: str, which: sa.ColumnElement[bo
 def _independent_runs(
     drafts: Sequence[Draft], by_text: bool
 ) -> Iterator[tuple[int, Sequence[Draft]]]:
-    """Cut a batch wherever an item depends on an earlier one, so that each run is stored in bulk."""
+    """Cut a batch wherever an item depends on an earlier one. Each run is stored in bulk."""
     start = 0
     seen: set[tuple[str, ...]] = set()
     for at, draft in enumerate(drafts):
@@ -199,7 +199,8 @@ def _plan_add(
     ):
         return _plan_revision(old, draft.content, now)
     raise Reason.ID_TAKEN.error(
-        f"the id {old.id!r} is taken in {old.namespace!r}: update that memory, or ask to overwrite it",
+        f"the id {old.id!r} is taken in {old.namespace!r}: "
+        "update that memory, or ask to overwrite it",
         **_naming(old),
     )
 

@@ -86,7 +86,7 @@ def rank(
             age = max(0, newest - fact.moment)
             scored.parts["recency"] = wishes.recency * best * 0.5 ** (age / _RECENCY_HALF_LIFE)
         if wishes.importance:
-            # Halved first, so that extreme ratings cannot overflow. An unrated one counts as middling.
+            # Halved first, so that extreme ratings cannot overflow. Unrated counts as middling.
             share = (
                 0.5
                 if fact.importance is None

@@ -13,8 +13,10 @@ _MONTHS += ["aug(?:ust)?", "sep(?:t|tember)?", "oct(?:ober)?", "nov(?:ember)?", 
 _YEAR, _DAY = r"(?:19|2[01])\d\d", r"[0-3]?\d"
 _ORDINAL = "(?:st|nd|rd|th)?"
 _NAMED = re.compile(
-    rf"\b(?P<cue>(?:in|of|during|early|late|mid|last|this)[ -])?(?:(?P<before>{_DAY}){_ORDINAL} (?:of )?)?"
-    rf"(?P<month>{'|'.join(_MONTHS)})\b\.?(?: (?P<after>{_DAY}){_ORDINAL}\b)?(?:,? ?(?P<year>{_YEAR})\b)?"
+    rf"\b(?P<cue>(?:in|of|during|early|late|mid|last|this)[ -])?"
+    rf"(?:(?P<before>{_DAY}){_ORDINAL} (?:of )?)?"
+    rf"(?P<month>{'|'.join(_MONTHS)})\b\.?(?: (?P<after>{_DAY}){_ORDINAL}\b)?"
+    rf"(?:,? ?(?P<year>{_YEAR})\b)?"
     rf"|(?<!\d)(?P<y>{_YEAR})(?:[-/年](?P<m>[01]?\d)(?:[-/月](?P<d>{_DAY}))?)?(?!\d)"
     r"|\b(?P<relative>today|yesterday|(?:this|last) (?:week|month|year))\b",
     re.IGNORECASE,

@@ -9,7 +9,7 @@ import Stemmer
 
 from woodfrog_memory.search.stop_words import STOP_WORDS
 
-#: Raise the first number with any change to `of_document`. Ledgers then rebuild their keyword index.
+#: Raise the first number with any change to `of_document`. Keyword indexes are then rebuilt.
 ANALYZER = f"1/snowball-{Stemmer.version()}"
 
 # Scripts that put no spaces between words, or (Hangul) none before particles.
