@@ -4,7 +4,7 @@ import asyncio
 import socket
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -60,16 +60,17 @@ class _Quiet(WSGIRequestHandler):
         """A line for each scrape would drown the log."""
 
 
-def serve_http(host: str, port: int) -> ThreadingWSGIServer:
-    """Start the HTTP port. /healthz is for kubelets, whose gRPC probes cannot speak TLS."""
+def serve_http(host: str, port: int, serving: Callable[[], bool]) -> ThreadingWSGIServer:
+    """Start the HTTP port. /healthz and /readyz are for kubelets, whose gRPC probes lack TLS."""
     loop, metrics = asyncio.get_running_loop(), make_wsgi_app()
 
     def app(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if environ["PATH_INFO"] != "/healthz":
+        if (path := environ["PATH_INFO"]) not in ("/healthz", "/readyz"):
             return metrics(environ, start_response)  # type: ignore[no-any-return]
         turned = threading.Event()
         loop.call_soon_threadsafe(turned.set)
-        status = "200 OK" if turned.wait(5) else "503 Service Unavailable"
+        well = turned.wait(5) and (path == "/healthz" or serving())
+        status = "200 OK" if well else "503 Service Unavailable"
         start_response(status, [("Content-Type", "text/plain")])
         return [f"{status}\n".encode()]
 

@@ -17,7 +17,7 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from woodfrog import channels, limits, wire
+from woodfrog import channels, limits, tracing, wire
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.serving import access, logs, metrics
 from woodfrog.settings.base import Service, ServiceSettings, join_address
@@ -63,8 +63,10 @@ class Server:
     ) -> None:
         self._service, self._descriptor, self._settings = service, descriptor, settings
         self._gate = access.Gate(settings)
+        self._tracer = tracing.tracer(service, settings.otlp_endpoint)
         self._health = health.aio.HealthServicer()
         self._http: WSGIServer | None = None
+        self._serving = False
         self._grpc = grpc.aio.server(options=_OPTIONS)
         methods = {method.name: self._guard(method, handlers) for method in descriptor.methods}
         self._grpc.add_generic_rpc_handlers(
@@ -82,7 +84,7 @@ class Server:
         metrics_port = self._settings.metrics_port(service)
         credentials = self._tls()
         try:
-            self._http = metrics.serve_http(host, metrics_port)
+            self._http = metrics.serve_http(host, metrics_port, lambda: self._serving)
             if credentials:
                 self._grpc.add_secure_port(address, credentials)
             else:
@@ -99,7 +101,7 @@ class Server:
 
     async def set_serving(self, serving: bool) -> None:
         """Set the health of the named service, which load balancers follow."""
-        statuses = health_pb2.HealthCheckResponse
+        self._serving, statuses = serving, health_pb2.HealthCheckResponse
         status = statuses.SERVING if serving else statuses.NOT_SERVING
         await self._health.set(self._descriptor.full_name, status)
 
@@ -127,6 +129,8 @@ class Server:
     async def stop(self) -> None:
         await self._health.enter_graceful_shutdown()
         await self._grpc.stop(_GRACE_SECONDS)
+        if self._tracer:
+            await asyncio.to_thread(self._tracer.flush)
         if self._http:
             await asyncio.to_thread(self._http.shutdown)
             self._http.server_close()
@@ -150,6 +154,9 @@ class Server:
         series = metrics.RpcMetrics(self._descriptor.full_name, method.name)
         name = re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower()
         handler: Callable[[Message, Call], Awaitable[Message]] = getattr(handlers, name)
+        if self._tracer:
+            path = f"{self._descriptor.full_name}/{method.name}"
+            handler = self._tracer.around_handler(path, handler)
 
         async def handle(request: Message, context: _Context) -> Message:
             started, code = series.start(), grpc.StatusCode.CANCELLED
