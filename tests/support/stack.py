@@ -121,3 +121,16 @@ def shared_stack(tmp_path_factory):
 @pytest.fixture
 def namespace():
     return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@contextmanager
+def fails_with(reason):
+    """Like pytest.raises, for an error's reason."""
+    with pytest.raises(WoodfrogError) as caught:
+        yield caught
+    assert caught.value.reason == reason, caught.value
+
+
+def ids(found):
+    """The ids of a search's hits, best first."""
+    return [hit.memory.id for hit in found.hits]

@@ -1,0 +1,97 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support.stack import fails_with, ids
+
+MAY, JUNE = (datetime(2023, month, 1, tzinfo=UTC) for month in (5, 6))
+MEMORIES = {
+    "a": {"metadata": {"n": 9}, "type": "event", "tags": ["x", "y"], "event_time": MAY},
+    "b": {"metadata": {"n": 10}, "importance": 0.9, "tags": ["y"], "event_time": JUNE},
+    "c": {"source": "mail", "thread": "t", "importance": 0.1},
+    "d": {"metadata": {"n": "x"}, "type": "insight", "thread": "t"},
+    "e": {"metadata": {"n": [10], "user": {"name": "Zoë", "id": 2**60 + 1}, "a.b": None}},
+    "f": {"metadata": {"n": True, "user": {"id": 2**60}}},
+}
+CASES = [
+    ({"metadata.n": {"$gte": 10}}, "b"),
+    ({"metadata.n": {"$lt": 9.5}}, "a"),
+    ({"metadata.n": 10.0}, "b"),
+    ({"metadata.n": 1}, ""),
+    ({"metadata.n": {"$eq": [10]}}, "e"),
+    ({"metadata.n": {"$ne": 10}}, "acdef"),
+    ({"metadata.n": {"$in": [9, "x", True]}}, "adf"),
+    ({"metadata.n": {"$in": []}}, ""),
+    ({"metadata.n": {"$gt": "a"}}, "d"),
+    ({"metadata.n": {"$exists": False}}, "c"),
+    ({"metadata.user.id": {"$gt": 2**60}}, "e"),
+    ({"metadata.user.name": "Zoë"}, "e"),
+    ({("metadata", "a.b"): None}, "e"),
+    ({"type": "event"}, "a"),
+    ({"type": {"$ne": "event"}}, "bcdef"),
+    ({"type": {"$nin": ["event", "insight"]}}, "bcef"),
+    ({"tags": "y"}, "ab"),
+    ({"$and": [{"tags": "x"}, {"tags": "y"}]}, "a"),
+    ({"source": "mail"}, "c"),
+    ({"thread": "t", "type": {"$exists": True}}, "d"),
+    ({"importance": {"$gt": 0.5}}, "b"),
+    ({"$not": {"importance": {"$gt": 0.5}}}, "acdef"),
+    ({"event_time": {"$gte": MAY, "$lt": JUNE}}, "a"),
+    ({"create_time": {"$lt": JUNE}}, ""),
+    ({"$or": [{"id": "f"}, {"tags": "x"}]}, "af"),
+]
+
+
+@pytest.fixture(scope="module")
+def filled(stack):
+    items = [{"id": name, "text": f"note {name}", **fields} for name, fields in MEMORIES.items()]
+    stack.client.add_many(items, namespace="filters", wait=True, accept_identical=True)
+    return "filters"
+
+
+@pytest.mark.parametrize(("filter", "expected"), CASES, ids=str)
+def test_a_filter_means_the_same_in_list_count_and_every_search_mode(
+    frog, filled, filter, expected
+):
+    scope = {"namespace": filled, "filter": filter}
+    assert [memory.id for memory in frog.list(**scope)] == list(expected)
+    assert frog.count(**scope) == len(expected)
+    for mode in ("hybrid", "keyword", "vector"):
+        assert sorted(ids(frog.search("note", mode=mode, **scope))) == list(expected), mode
+
+
+@pytest.mark.parametrize(
+    "filter",
+    [{"metadata.n": {"$near": 1}}, {"colour": "red"}, {"importance": "high"}, {"type": 1}],
+    ids=str,
+)
+def test_a_filter_that_could_mean_nothing_is_refused(frog, filled, filter):
+    with fails_with("INVALID_ARGUMENT"):
+        frog.count(namespace=filled, filter=filter)
+
+
+def test_since_and_until_go_by_the_event_time_or_else_the_creation_time(frog, filled):
+    assert ids(frog.search("note", namespace=filled, until=JUNE)) == ["a"]
+    assert sorted(ids(frog.search("note", namespace=filled, since=JUNE))) == list("bcdef")
+
+
+@pytest.mark.parametrize("mode", ["hybrid", "keyword", "vector"])
+def test_a_filter_applies_before_the_limit(stack, frog, mode):
+    better = [{"id": str(n), "text": "red apple"} for n in range(999)]
+    worse = {"id": "rare", "text": "one apple among very many other words", "tags": ["rare"]}
+    frog.add_many([*better, worse], namespace="crowded", accept_identical=True)
+    stack.wait_until_whole()
+    found = frog.search("red apple", namespace="crowded", mode=mode, filter={"tags": "rare"})
+    assert ids(found) == ["rare"]
+
+
+def test_paging_neither_skips_nor_repeats_while_memories_change(frog, namespace):
+    frog.add_many([{"id": f"m{n}", "text": "x"} for n in range(9)], namespace=namespace)
+    seen = []
+    for memory in frog.list(namespace=namespace, page_size=2):
+        seen.append(memory.id)
+        if memory.id == "m3":
+            frog.delete("m0", namespace=namespace)
+            frog.update("m1", namespace=namespace, text="changed")
+            frog.add("late", id="m9", namespace=namespace)
+    assert seen == [f"m{n}" for n in range(10)]
