@@ -29,6 +29,11 @@ class Handlers:
             embedders=map(_embedder, self._supervisor.embedders.values()),
             error=self._supervisor.error,
         )
+        if call.grant.prefix:
+            # What a dying process printed is not vetted, and the embedder serves every tenant.
+            for embedder in reply.embedders:
+                if embedder.last_exit.log_lines:
+                    embedder.last_exit.ClearField("log_lines")
         reply.start_time.FromDatetime(self._started)
         reply.min_uptime.FromTimedelta(timedelta(seconds=self._supervisor.rules.min_uptime))
         if outcome := self._canary.latest:
