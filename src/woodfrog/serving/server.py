@@ -3,6 +3,7 @@
 import asyncio
 import re
 import signal
+import ssl
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -146,6 +147,17 @@ class Server:
             raise Reason.INVALID_ARGUMENT.error(
                 "TLS needs both tls_cert and tls_key, and mutual TLS needs tls_ca too"
             )
+        try:
+            # gRPC would report a bad pair only as a port that it cannot open.
+            checker = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            checker.load_cert_chain(str(settings.tls_cert), settings.tls_key, password="")
+            if settings.tls_ca:
+                checker.load_verify_locations(settings.tls_ca)
+        except ssl.SSLError as error:
+            raise Reason.INVALID_ARGUMENT.error(
+                "tls_cert and tls_ca must be PEM certificates, and tls_key the unencrypted key of "
+                f"tls_cert: {error.reason or 'one is not'}"
+            ) from None
         authority = channels.read_pem(settings.tls_ca) if mutual else None
         return grpc.ssl_server_credentials([(key, cert)], authority, mutual)
 
