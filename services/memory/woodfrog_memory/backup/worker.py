@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -66,7 +67,7 @@ async def back_up(ledger: Path | str, target: locations.Location) -> list[TableR
             f"unexpected {reply['fault']['error']} in the backup; the memory log has more"
         )
     if "reason" in reply:
-        raise Reason(reply["reason"]).error(reply["message"], **reply["details"])
+        raise Reason[reply["reason"]].error(reply["message"], **reply["details"])
     return [TableReport(**report) for report in reply["tables"]]
 
 
@@ -86,6 +87,9 @@ def _answer(ledger: str, target: str) -> dict[str, Any]:
 def _stop_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+    # The handler cannot run during a long statement, and a dead service is not there to kill it.
+    time.sleep(_STOP_SECONDS)
+    os._exit(128 + signal.SIGTERM)
 
 
 def _main() -> None:
