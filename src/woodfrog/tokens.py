@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from woodfrog import namespaces
-from woodfrog.errors import Reason
+from woodfrog.errors import Reason, WoodfrogError
 
 
 class Role(StrEnum):
@@ -59,11 +59,21 @@ def read(path: Path) -> dict[str, Grant]:
         parsed = _File.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
         first = error.errors()[0]
-        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        raise Reason.INVALID_ARGUMENT.error(f"bad token file {path}: {problem}") from None
+        where = " ".join(f"{p + 1}," if isinstance(p, int) else p for p in first["loc"])
+        raise _bad(path, f"{where}: {first['msg']}") from None
+    except FileNotFoundError:
+        raise _bad(path, "it is not there. `woodfrog token create` makes it") from None
     except (OSError, ValueError) as error:
-        raise Reason.INVALID_ARGUMENT.error(f"cannot read token file {path}: {error}") from None
-    return {entry.sha256: entry for entry in parsed.token}
+        raise _bad(path, str(error)) from None
+    grants: dict[str, Grant] = {entry.sha256: entry for entry in parsed.token}
+    if len(grants) < len(parsed.token):
+        # Otherwise the last would win, and removing it would not revoke the token.
+        raise _bad(path, "two entries have one sha256, and a token has one role and one prefix")
+    return grants
+
+
+def _bad(path: Path, problem: str) -> WoodfrogError:
+    return Reason.INVALID_ARGUMENT.error(f"cannot use the token file {path}: {problem}")
 
 
 def create(path: Path, name: str, grant: Grant) -> str:

@@ -140,7 +140,9 @@ class Output:
         if self.as_json:
             print(to_json({"error": error_json(error)}), file=sys.stderr)
             return
-        self.note(f"error: {error.message} [{error.reason}]", "bold red")
+        # A command's batch is its own making, so a place in it would mean nothing to the reader.
+        message = error.message.removeprefix(f"item {error.details.get('item')}: ")
+        self.note(f"error: {message} [{error.reason}]", "bold red")
         if existing := getattr(error, "existing", None):
             self.note(f"stored as {one_line(existing.id)}: {_cell(existing.text).plain}")
         if error.reason == Reason.UNREACHABLE:

@@ -25,6 +25,8 @@ Row = tuple[str, str, str]
 # Guessed: long enough for a busy host, short enough that a frozen service does not hide the other.
 _TIMEOUT_SECONDS = 5
 _WATCH_SECONDS = 1
+#: How much of a dead embedder's log is shown. The JSON has more.
+LOG_LINES = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,7 +127,7 @@ def _supervisor_rows(status: records.SupervisorStatus) -> Iterator[Row]:
             yield "policy", f"{decision.action} [{decision.reason}]: {decision.message}", ""
         if last := embedder.last_exit:
             yield "last exit", f"{ending(last.code)}, {since(last.time)} ago", ""
-            for line in last.log_lines:
+            for line in last.log_lines[-LOG_LINES:]:
                 yield "", line, "dim"
     process = f"pid {status.pid}, up {since(status.start_time)}"
     yield "supervisor", f"{process}, minimum uptime {duration(status.min_uptime_seconds)}", ""

@@ -14,7 +14,7 @@ from woodfrog.cli import extras
 from woodfrog.cli.children import GRACE_SECONDS, Child
 from woodfrog.cli.output import Output, duration
 from woodfrog.cli.serve import with_settings
-from woodfrog.cli.status import ending
+from woodfrog.cli.status import LOG_LINES, ending
 from woodfrog.cli.welcome import welcome
 from woodfrog.client import Client
 from woodfrog.errors import Reason, WoodfrogError
@@ -27,7 +27,6 @@ _ASK_SECONDS = 3
 # Past this, a child that runs but cannot be called is reported. It is still waited for.
 _SLOW_START_SECONDS = 15
 _STARTING = ("downloading", "loading", "warming")
-_LOG_LINES = 3
 
 
 @with_settings(TrioSettings)
@@ -154,7 +153,7 @@ class _Trio:
             return
         # On the first look, the last exit may be that of an earlier run.
         if before and (last := now.last_exit) and last != before.last_exit:
-            log = "".join(f"\n  {line}" for line in last.log_lines[-_LOG_LINES:])
+            log = "".join(f"\n  {line}" for line in last.log_lines[-LOG_LINES:])
             self._say(f"embedder: {ending(last.code)}; the supervisor will start it again{log}")
         if now.phase != (before and before.phase):
             if now.phase == "ready":

@@ -45,9 +45,10 @@ def _text(argument: str) -> str:
         raise Reason.INVALID_ARGUMENT.error("standard input is not UTF-8 text") from None
 
 
-def _report(out: Output, written: records.Written, dry_run: bool) -> None:
+def _report(out: Output, written: records.Written, dry_run: bool, updated: str = "updated") -> None:
     memory = written.memory
-    effect = f"would be {written.outcome}:" if dry_run else written.outcome
+    outcome = updated if written.outcome == "updated" else written.outcome
+    effect = f"would be {outcome}:" if dry_run else outcome
     where = f"in {memory.namespace}, version {memory.version}"
     out.result(written, f"{effect} {one_line(memory.id)} {where}")
     if not (written.indexed or dry_run):
@@ -179,7 +180,7 @@ def undelete(
     written = frog.undelete(
         id, namespace=namespace, if_version=if_version, request_id=request_id, validate_only=dry_run
     )
-    _report(out, written, dry_run)
+    _report(out, written, dry_run, "brought back")
 
 
 @connected

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
@@ -98,7 +99,7 @@ def _converted(name: str, value: Any, reading: Reading) -> Any:
         if not isinstance(value, dict):
             raise ValueError('write a JSON object, such as {"n": 1}')
     elif isinstance(value, str) and name == "importance":
-        return _number(value.strip())
+        return _number(unicodedata.normalize("NFKC", value).strip())
     elif isinstance(value, str) and name == "tags":
         if value.startswith("["):
             return parse_json(value)

@@ -5,12 +5,15 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from woodfrog.errors import Reason
 from woodfrog.transfer.rows import LONGEST, BadRow, Row
 
 _CHUNK = 1 << 16
 _SEPARATORS = re.compile(r"[\s,]*")
 # An array, or an object whose first line is only its brace.
 _SPANS_LINES = re.compile(r"\s*(\[\s*([{\]]|$)|\{[ \t]*\n)")
+# A comment or a Markdown fence above an array. Read by lines, each of its lines would be an error.
+_WRAPPED_ARRAY = re.compile(r"\s*(?:(?:```|//|#).*\n\s*)+\[")
 
 
 def _decode(text: str, start: int) -> tuple[Any, int, str | None]:
@@ -49,9 +52,13 @@ def parse_json(text: str) -> Any:
 
 
 def read(file: TextIO) -> Iterator[Row | BadRow]:
-    spans_lines = _SPANS_LINES.match(file.read(_CHUNK))
+    head = file.read(_CHUNK)
     file.seek(0)
-    return _values(file) if spans_lines else _lines(file)
+    if _WRAPPED_ARRAY.match(head):
+        raise Reason.INVALID_ARGUMENT.error(
+            "JSON has no comments or ``` fences: remove those around the array"
+        )
+    return _values(file) if _SPANS_LINES.match(head) else _lines(file)
 
 
 def _row(line: int, value: object) -> Row | BadRow:
