@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import grpc
 
 from woodfrog.errors import Reason
+
+if TYPE_CHECKING:
+    from woodfrog.tracing.spans import Tracer
 
 Option = tuple[str, int | str]
 Headers = tuple[tuple[str, str], ...]
@@ -72,17 +76,26 @@ class Credentials:
         )
 
 
-def open_channel(target: str, credentials: Credentials) -> grpc.Channel:
+def open_channel(
+    target: str, credentials: Credentials, tracer: "Tracer | None" = None
+) -> grpc.Channel:
     """A blocking channel. Pass `credentials.headers` with each call."""
     if secure := credentials.for_channel():
-        return grpc.secure_channel(target, secure, _OPTIONS)
-    return grpc.insecure_channel(target, _OPTIONS)
+        channel = grpc.secure_channel(target, secure, _OPTIONS)
+    else:
+        channel = grpc.insecure_channel(target, _OPTIONS)
+    return tracer.around_channel(channel) if tracer else channel
 
 
 def open_async_channel(
-    target: str, credentials: Credentials, options: Sequence[Option] = ()
+    target: str,
+    credentials: Credentials,
+    options: Sequence[Option] = (),
+    tracer: "Tracer | None" = None,
 ) -> grpc.aio.Channel:
     """An asyncio channel. Pass `credentials.headers` with each call."""
+    options = (*_OPTIONS, *options)
+    interceptors = tracer.async_interceptors() if tracer else None
     if secure := credentials.for_channel():
-        return grpc.aio.secure_channel(target, secure, (*_OPTIONS, *options))
-    return grpc.aio.insecure_channel(target, (*_OPTIONS, *options))
+        return grpc.aio.secure_channel(target, secure, options, interceptors=interceptors)
+    return grpc.aio.insecure_channel(target, options, interceptors=interceptors)

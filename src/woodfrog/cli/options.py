@@ -101,6 +101,7 @@ _CONNECTION = [
     _connection_flag("tls_ca", str, "FILE"),
     _connection_flag("tls_cert", str, "FILE"),
     _connection_flag("tls_key", str, "FILE"),
+    _connection_flag("otlp_endpoint", str, "URL"),
     flag("config", Config),
 ]
 

@@ -124,5 +124,7 @@ class AsyncClient(BaseClient):
         if key not in self._channels:
             for ended in [old for old in tuple(self._channels) if old[0].is_closed()]:
                 self._channels.pop(ended, None)
-            self._channels[key] = channels.open_async_channel(address, self._credentials)
+            self._channels[key] = channels.open_async_channel(
+                address, self._credentials, tracer=self._tracer
+            )
         return self._channels[key]

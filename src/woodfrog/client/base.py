@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from woodfrog import records, settings
+from woodfrog import records, settings, tracing
 from woodfrog.client.plans import UNLIMITED, Call
 from woodfrog.errors import DegradedWarning, Reason
 
@@ -27,6 +27,7 @@ class BaseClient:
         tls_ca: _File | None = None,
         tls_cert: _File | None = None,
         tls_key: _File | None = None,
+        otlp_endpoint: str | None = None,
         config: _File | None = None,
         timeout: float = 30,
     ) -> None:
@@ -48,8 +49,10 @@ class BaseClient:
             tls_ca=tls_ca,
             tls_cert=tls_cert,
             tls_key=tls_key,
+            otlp_endpoint=otlp_endpoint,
         )
         self._credentials = self.settings.credentials()
+        self._tracer = tracing.tracer("client", self.settings.otlp_endpoint)
         self._channels: dict[Any, Any] = {}
         self._closed = False
 

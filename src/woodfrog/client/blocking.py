@@ -102,7 +102,8 @@ class Client(BaseClient):
     def _send(self, call: Call, attempts: Attempts) -> Any:
         address = self._address(call)
         if address not in self._channels:
-            self._channels.setdefault(address, channels.open_channel(address, self._credentials))
+            channel = channels.open_channel(address, self._credentials, self._tracer)
+            self._channels.setdefault(address, channel)
         rpc = self._channels[address].unary_unary(
             call.path, type(call.request).SerializeToString, call.reply.FromString
         )

@@ -48,6 +48,8 @@ class Settings(BaseSettings):
     """This program's certificate. It turns TLS on."""
     tls_key: FilePath | None = None
     """The private key of that certificate."""
+    otlp_endpoint: str | None = Field(None, pattern=r"^https?://[^\s/]+/?$")
+    """The URL of an OpenTelemetry collector (OTLP over gRPC). It turns tracing on."""
 
 
 class ServiceSettings(Settings):

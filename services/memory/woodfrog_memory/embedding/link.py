@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import grpc
 import numpy as np
 
-from woodfrog import channels, wire
+from woodfrog import channels, tracing, wire
 from woodfrog.errors import OverloadedError, Reason, UnavailableError, WoodfrogError
 from woodfrog.settings import MemorySettings
 from woodfrog.v1 import embedder_pb2 as pb
@@ -270,8 +270,9 @@ class Link:
     def _open(self) -> None:
         # Calls may still be in flight on the old channels, which close when the last one ends.
         target, balancing = str(self.address), [("grpc.service_config", _BALANCED)]
+        tracer = tracing.tracer("memory", self._settings.otlp_endpoint)
         self._channels = [
-            channels.open_async_channel(target, self._credentials, options)
+            channels.open_async_channel(target, self._credentials, options, tracer)
             for options in (balancing, [])
         ]
         self._balanced: Any = embedder_pb2_grpc.EmbedderServiceStub(self._channels[0])
