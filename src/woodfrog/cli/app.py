@@ -21,6 +21,7 @@ COMMANDS = {
         "serve": "serve:app",
         "status": "status:status",
         "wait": "operating:wait",
+        "mcp": "mcp:mcp",
     },
     "Remember and recall": {
         "add": "writing:add",
@@ -51,6 +52,7 @@ COMMANDS = {
         "reindex": "operating:reindex",
         "restart": "operating:restart",
         "decisions": "operating:decisions",
+        "drill": "drill:drill",
         "token": "local:token",
     },
 }

@@ -1,0 +1,159 @@
+"""The failures. Each is a context manager: entering causes it, and leaving takes its cause away.
+
+None of them repairs anything. That is left to the stack.
+"""
+
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+import psutil
+
+from woodfrog.drill import provider
+from woodfrog.drill.provider import Provider
+from woodfrog.drill.scratch import Scratch, Series
+from woodfrog.errors import Reason, RefusedError
+
+# A host so busy that the load gets a ninth of its time.
+_STOPPED_SECONDS, _RUNNING_SECONDS = 0.4, 0.05
+# Several request deadlines, any one of which could be mistaken for a failed start.
+_SLOW_SECONDS = 6
+
+
+class MissedError(Exception):
+    """The stack did not do what a fault calls for."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    stack: Scratch
+    provider: Provider
+    #: Polls a condition, and tells whether it came true within the drill's patience.
+    eventually: Callable[[Callable[[], object]], bool]
+
+    def embedder(self) -> psutil.Process:
+        if (process := self.stack.process()) is None:
+            raise MissedError("no embedder is running")
+        return process
+
+    def replace_embedder(self) -> psutil.Process:
+        """Kill the embedder, and return the one that the supervisor starts."""
+        (old := self.embedder()).kill()
+        if not self.eventually(lambda: self.stack.process() not in (None, old)):
+            raise MissedError("the supervisor started no new embedder")
+        return self.embedder()
+
+
+@dataclass(frozen=True)
+class Fault:
+    cause: Callable[[Scene], AbstractContextManager[None]]
+    #: Status and searches must give one of these.
+    reasons: tuple[Reason, ...]
+    #: It must rise.
+    series: Series
+    #: Whether the embedder uses the scripted provider, and not the real model.
+    remote: bool = False
+
+
+@contextmanager
+def _slow_load(scene: Scene) -> Iterator[None]:
+    loading, done = scene.replace_embedder(), threading.Event()
+
+    def starve() -> None:
+        with suppress(psutil.NoSuchProcess):
+            while not done.is_set():
+                loading.suspend()
+                done.wait(_STOPPED_SECONDS)
+                loading.resume()
+                done.wait(_RUNNING_SECONDS)
+
+    scene.eventually(lambda: scene.stack.embedder().phase not in ("stopped", "unresponsive"))
+    until = time.monotonic() + _SLOW_SECONDS
+    (thread := threading.Thread(target=starve, name="starve", daemon=True)).start()
+    try:
+        yield
+        time.sleep(max(0, until - time.monotonic()))
+        with suppress(RefusedError):
+            scene.stack.frog.restart()
+        if scene.stack.process() != loading:
+            raise MissedError("a loading embedder was restarted")
+    finally:
+        done.set()
+        thread.join()
+
+
+@contextmanager
+def _freeze(scene: Scene) -> Iterator[None]:
+    (frozen := scene.embedder()).suspend()
+    yield
+    with suppress(psutil.NoSuchProcess):
+        frozen.resume()
+
+
+@contextmanager
+def _crash(scene: Scene) -> Iterator[None]:
+    scene.embedder().kill()
+    yield
+
+
+@contextmanager
+def _lost_index(scene: Scene) -> Iterator[None]:
+    # So small an index is rebuilt before it can be watched. A file in its place holds that off.
+    index = scene.stack.data / "index"
+    lost = index.rename(index.with_suffix(".lost"))
+    index.touch()
+    shutil.rmtree(lost, ignore_errors=True)  # Its worker may be writing there.
+    yield
+    index.unlink()
+
+
+@contextmanager
+def _wrong_model(scene: Scene) -> Iterator[None]:
+    # Other prefixes make other vectors of the same dimension, with nothing more to download.
+    scene.stack.configure(query_prefix="wrong: ", document_prefix="wrong: ")
+    scene.replace_embedder()
+    yield
+    scene.stack.configure()
+    scene.embedder().kill()
+
+
+@contextmanager
+def _refusal(refusal: provider.Refusal, scene: Scene) -> Iterator[None]:
+    scene.provider.refusal = refusal
+    try:
+        yield
+    finally:
+        scene.provider.refusal = None
+
+
+def _degraded(reason: Reason) -> Series:
+    return Series("memory", "woodfrog_degraded", {"reason": reason.value})
+
+
+def _outages(part: str) -> Series:
+    return Series("memory", "woodfrog_outages_total", {"part": part})
+
+
+def _refused(refusal: provider.Refusal, reason: Reason) -> Fault:
+    name = "woodfrog_embedder_provider_refusals_total"
+    series = Series("embedder", name, {"reason": reason.value})
+    return Fault(partial(_refusal, refusal), (reason,), series, remote=True)
+
+
+FAULTS = {
+    "slow-load": Fault(_slow_load, (Reason.EMBEDDER_LOADING,), _degraded(Reason.EMBEDDER_LOADING)),
+    "freeze": Fault(_freeze, (Reason.EMBEDDER_UNAVAILABLE,), _outages("embedder")),
+    "crash": Fault(
+        _crash,
+        (Reason.EMBEDDER_UNAVAILABLE, Reason.EMBEDDER_LOADING),
+        Series("supervisor", "woodfrog_supervisor_embedder_exits_total"),
+    ),
+    "lost-index": Fault(_lost_index, (Reason.INDEX_UNAVAILABLE,), _outages("index")),
+    "wrong-model": Fault(_wrong_model, (Reason.MODEL_MISMATCH,), _degraded(Reason.MODEL_MISMATCH)),
+    "rate-limit": _refused(provider.RATE_LIMIT, Reason.PROVIDER_RATE_LIMITED),
+    "spent-quota": _refused(provider.SPENT_QUOTA, Reason.PROVIDER_QUOTA_SPENT),
+}
