@@ -6,6 +6,7 @@ from woodfrog_supervisor.policy import ACTIONS
 
 PHASES = ("stopped", "unresponsive", "downloading", "loading", "warming", "ready")
 CANARY_RESULTS = ("ok", "write_failed", "search_failed", "not_found", "erase_failed")
+REVIEW_RESULTS = ("allowed", "refused", "unjudged")
 
 DECISIONS = Counter(
     "woodfrog_supervisor_decisions",
@@ -19,6 +20,11 @@ OVERDUE = Gauge(
     "woodfrog_supervisor_embedders_overdue", "Embedders not yet ready after the start-up deadline."
 )
 OK = Gauge("woodfrog_supervisor_ok", "0 while it cannot observe, act or record its decisions.")
+REVIEWS = Counter(
+    "woodfrog_supervisor_webhook_reviews",
+    "Deletions and evictions put to the webhook. Those unjudged went ahead.",
+    ("result",),
+)
 
 CANARY_ENABLED = Gauge("woodfrog_canary_enabled", "1 unless the canary is turned off.")
 CANARY_OK = Gauge("woodfrog_canary_ok", "1 if the canary's latest run succeeded.")
@@ -33,3 +39,5 @@ for _phase in PHASES:
     EMBEDDERS.labels(_phase)
 for _result in CANARY_RESULTS:
     CANARY_RUNS.labels(_result)
+for _result in REVIEW_RESULTS:
+    REVIEWS.labels(_result)

@@ -59,7 +59,8 @@ class Supervisor:
             startup_deadline=settings.startup_deadline,
             progress_window=settings.progress_window,
             failure_window=settings.failure_window,
-            max_backoff=settings.max_backoff,
+            # A platform that starts embedders itself has a backoff of its own.
+            max_backoff=settings.max_backoff if driver.starts else 0,
         )
         #: Those that the driver listed last time.
         self.embedders: dict[str, Watched] = {}

@@ -1,0 +1,46 @@
+# Three images. Only the embedder's holds torch.
+#
+#   docker build --target memory --tag woodfrog-memory:0.1.0 .
+#
+# and likewise for embedder and supervisor.
+ARG BASE=python:3.11-slim-bookworm
+
+FROM ${BASE} AS base
+ENV PATH=/opt/woodfrog/bin:$PATH \
+    PIP_DISABLE_PIP_VERSION_CHECK=1 \
+    PIP_NO_CACHE_DIR=1 \
+    PYTHONUNBUFFERED=1 \
+    WOODFROG_DATA=/data/store \
+    WOODFROG_HOST=0.0.0.0
+RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp woodfrog \
+    && install -d -o woodfrog -g woodfrog /data /backup /cache
+RUN python -m venv /opt/woodfrog
+ENTRYPOINT ["woodfrog"]
+
+FROM base AS memory
+RUN --mount=target=/src pip install --constraint /src/requirements.lock '/src[postgres,tracing]'
+USER 10001:10001
+EXPOSE 7450 7460
+CMD ["serve", "memory"]
+
+FROM base AS supervisor
+RUN --mount=target=/src pip install --constraint /src/requirements.lock '/src[kubernetes,tracing]'
+USER 10001:10001
+EXPOSE 7452 7453 7462
+CMD ["serve", "supervisor"]
+
+# It can also run `serve supervisor`, with the embedder as that supervisor's process.
+FROM base AS embedder
+ENV HF_HOME=/cache HF_HUB_DISABLE_TELEMETRY=1
+# The fast path is compiled on the first start, for the CPU that it finds.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends gcc libc6-dev \
+    && rm -rf /var/lib/apt/lists/*
+# The CPU build. For a GPU, pass --build-arg TORCH_INDEX= and pip's own index is used.
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+RUN --mount=source=requirements.lock,target=/src/requirements.lock \
+    pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} "$(grep ^torch== /src/requirements.lock)"
+RUN --mount=target=/src pip install --constraint /src/requirements.lock '/src[embedder,tracing]'
+USER 10001:10001
+EXPOSE 7451 7461
+CMD ["serve", "embedder"]
