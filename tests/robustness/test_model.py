@@ -1,0 +1,65 @@
+"""The checker that judges the fault tests accepts what is legal, and catches what is not."""
+
+import pytest
+
+from tests.robustness.model import Read, Version, Write, check
+
+KEY = ("ana", "m1")
+FIRST, SECOND, GONE = (
+    Version(*KEY, 1, "red one"),
+    Version(*KEY, 2, "red two"),
+    Version(*KEY, 2, None),
+)
+ADD = Write(KEY, "red one", 0, 1, 1)
+UPDATE, FAILED_UPDATE = (Write(KEY, "red two", 2, 4, number) for number in (2, None))
+DELETE, FAILED_DELETE = (Write(KEY, None, 2, 4, number) for number in (2, None))
+
+
+def read(at, *found, **search):
+    return Read("ana", at, at + 0.5, found, **search)
+
+
+LEGAL = {
+    "either version during a write": ([UPDATE], [read(3, FIRST), read(3, SECOND)], [SECOND]),
+    "a failed write that never happened": ([FAILED_UPDATE], [read(9, FIRST)], []),
+    "a failed write that happened late": (
+        [FAILED_UPDATE],
+        [read(8, FIRST), read(9, SECOND)],
+        [SECOND],
+    ),
+    "a failed delete that happened": ([FAILED_DELETE], [read(9)], [GONE]),
+    "nothing, before the first write has ended": ([], [read(0)], []),
+    "a miss in a degraded answer": ([], [read(9, word="blue", degraded=True)], []),
+    "a miss that is counted as pending": ([], [read(9, word="blue", pending=1)], []),
+}
+ILLEGAL = [
+    ("lost write", [UPDATE], [], []),
+    ("lost write", [DELETE], [], []),
+    ("repeated version", [DELETE, DELETE], [], [GONE]),
+    ("write applied twice", [], [], [FIRST._replace(number=2)]),
+    ("write from nowhere", [], [], [SECOND]),
+    ("write from nowhere", [], [], [GONE]),
+    ("writes out of order", [Write(KEY, "red two", -2, -1, 2)], [], [SECOND]),
+    ("foreign memory", [], [read(9, FIRST._replace(namespace="bob"))], []),
+    ("deleted memory", [DELETE], [read(9, FIRST)], [GONE]),
+    ("deleted memory", [DELETE], [read(9, GONE)], [GONE]),
+    ("stale memory", [UPDATE], [read(9, FIRST)], [SECOND]),
+    ("memory from nowhere", [FAILED_UPDATE], [read(9, SECOND)], []),
+    ("memory from the future", [UPDATE], [read(1.2, SECOND)], [SECOND]),
+    ("memory returned twice", [], [read(9, FIRST, FIRST)], []),
+    ("missing memory", [], [read(9)], []),
+    ("missing memory", [FAILED_DELETE], [read(9)], []),
+    ("missing memory", [], [read(9, word="red", degraded=True)], []),
+    ("unmarked degradation", [], [read(9, word="blue")], []),
+]
+
+
+@pytest.mark.parametrize(("writes", "reads", "history"), LEGAL.values(), ids=LEGAL)
+def test_a_legal_history_passes(writes, reads, history):
+    assert check([ADD, *writes], reads, [FIRST, *history]) == []
+
+
+@pytest.mark.parametrize(("kind", "writes", "reads", "history"), ILLEGAL)
+def test_each_kind_of_violation_is_caught(kind, writes, reads, history):
+    found = check([ADD, *writes], reads, [FIRST, *history])
+    assert [violation.kind for violation in found] == [kind]
