@@ -106,6 +106,13 @@ _CONNECTION = [
 ]
 
 
+def with_connection_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command that makes its own client the connection flags, as its `**connection`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    declare(command, [*own, *_CONNECTION])
+    return command
+
+
 def connected(command: Callable[Concatenate[Client, Output, ...], None]) -> Callable[..., None]:
     """Give a command the connection flags and --json, and call it with a client and an output."""
 

@@ -1,0 +1,72 @@
+"""Streamable HTTP, on loopback unless there are tokens."""
+
+import socket
+import sys
+from pathlib import Path
+
+import uvicorn
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from woodfrog import namespaces
+from woodfrog.errors import Reason, WoodfrogError
+from woodfrog.mcp.server import Server
+from woodfrog.serving import access
+from woodfrog.settings.base import ServiceSettings, join_address
+from woodfrog.tokens import Role
+
+_GRACE_SECONDS = 3
+
+
+def serve(server: Server, host: str, port: int, tokens: Path | None) -> None:
+    if not (tokens or access.is_loopback(host)):
+        raise Reason.INVALID_ARGUMENT.error(
+            f"refusing to listen on {host} without tokens: anyone who reaches it could read and "
+            "change these memories. Set --tokens (see `woodfrog token create`)."
+        )
+    # Not read from the environment: the services' own token must not open this door.
+    gate = access.Gate(ServiceSettings.model_construct(host=host, tokens=tokens))
+    address = join_address(host, port)
+    # With no token to ask for, these headers are what keeps a web page from calling loopback.
+    local = [address, "127.0.0.1:*", "localhost:*", "[::1]:*"]
+    security = TransportSecuritySettings(
+        enable_dns_rebinding_protection=not tokens,
+        allowed_hosts=local,
+        allowed_origins=[f"http://{name}" for name in local],
+    )
+    app = server.streamable_http_app(
+        stateless_http=True, json_response=True, transport_security=security
+    )
+    config = uvicorn.Config(
+        _guarded(app, gate, server.namespace),
+        log_level="warning",
+        ws="none",
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise Reason.LOCKED.error(f"cannot listen on {address}: {error.strerror}") from None
+    print(f"Serving MCP at http://{address}/mcp", file=sys.stderr, flush=True)
+    uvicorn.Server(config).run([listener])
+
+
+def _guarded(app: ASGIApp, gate: access.Gate, namespace: str) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan":
+            try:
+                authorization = Headers(scope=scope).get("authorization", "")
+                grant = gate.admit(authorization, access.Need(Role.READ))
+                if not namespaces.within(namespace, grant.prefix):
+                    raise Reason.PERMISSION_DENIED.error("this token is for another namespace")
+            except WoodfrogError as error:
+                status = 401 if error.reason == Reason.UNAUTHENTICATED else 403
+                refusal = PlainTextResponse(error.message, status, {"WWW-Authenticate": "Bearer"})
+                return await refusal(scope, receive, send)
+            scope.setdefault("state", {})["grant"] = grant
+        return await app(scope, receive, send)
+
+    return guarded

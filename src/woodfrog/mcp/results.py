@@ -1,0 +1,116 @@
+"""What the tools return. A model pays for every character, so a field that is not set is absent."""
+
+from typing import Any, NotRequired, cast
+
+from typing_extensions import TypedDict
+
+from woodfrog import records
+
+
+class Excerpt(TypedDict):
+    """A memory in brief. If `truncated`, `get` has the rest of its text."""
+
+    id: str
+    version: int
+    #: When it happened, or else when it was stored.
+    time: str
+    text: str
+    truncated: NotRequired[bool]
+    type: NotRequired[str]
+
+
+class Hit(Excerpt):
+    """A memory that was found, with the members of its thread around it."""
+
+    before: NotRequired[list[Excerpt]]
+    after: NotRequired[list[Excerpt]]
+
+
+class Recalled(TypedDict):
+    """Hits, best first. `notice` says how the answer is incomplete, if it is."""
+
+    notice: NotRequired[str]
+    degraded: bool
+    reasons: NotRequired[list[str]]
+    hits: list[Hit]
+    omitted: NotRequired[int]
+
+
+class Memory(TypedDict):
+    """A whole memory. One with a delete_time is forgotten."""
+
+    id: str
+    version: int
+    text: str
+    type: NotRequired[str]
+    tags: NotRequired[list[str]]
+    metadata: NotRequired[dict[str, Any]]
+    importance: NotRequired[float]
+    source: NotRequired[str]
+    thread: NotRequired[str]
+    event_time: NotRequired[str]
+    expire_time: NotRequired[str]
+    create_time: NotRequired[str]
+    update_time: NotRequired[str]
+    delete_time: NotRequired[str]
+
+
+class Effect(TypedDict):
+    """What a write did: created, updated, unchanged or deleted."""
+
+    id: str
+    version: int
+    outcome: str
+    notice: NotRequired[str]
+    similar: NotRequired[list[Excerpt]]
+
+
+class History(TypedDict):
+    """A memory's versions, newest first."""
+
+    revisions: list[Memory]
+
+
+class Status(TypedDict):
+    """How many memories there are here, and what is wrong with the service, if anything."""
+
+    namespace: str
+    memory_count: int
+    degraded: bool
+    problems: list[str]
+
+
+def whole(memory: records.Memory) -> Memory:
+    fields = {
+        name: value.isoformat(timespec="seconds") if name.endswith("_time") else value
+        for name, value in vars(memory).items()
+        if name in Memory.__annotations__ and value not in (None, [], {})
+    }
+    return cast(Memory, fields)
+
+
+def excerpt(memory: records.Memory, characters: int) -> Excerpt:
+    moment = memory.event_time or memory.create_time
+    brief = Excerpt(
+        id=memory.id,
+        version=memory.version,
+        time=moment.isoformat(timespec="minutes") if moment else "",
+        text=memory.text[:characters],
+    )
+    if len(memory.text) > characters:
+        brief["truncated"] = True
+    if memory.type:
+        brief["type"] = memory.type
+    return brief
+
+
+def effect(written: records.Written) -> Effect:
+    result = Effect(id=written.memory.id, version=written.memory.version, outcome=written.outcome)
+    if not written.indexed:
+        result["notice"] = "It is stored. For now recall finds it by its words, not by meaning."
+    return result
+
+
+def deletion(deleted: records.Deleted) -> Effect:
+    (memory,) = deleted.memories
+    return Effect(id=memory.id, version=memory.version, outcome="deleted")

@@ -1,0 +1,5 @@
+import os
+
+# LangChain and LangGraph would send every run to LangSmith if a developer's shell said so.
+for name in ("LANGSMITH_TRACING", "LANGCHAIN_TRACING"):
+    os.environ[name] = os.environ[f"{name}_V2"] = "false"
