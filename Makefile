@@ -57,6 +57,9 @@ format: $(READY) ## Format the code
 stubs: ## Generate the gRPC stubs from protos/
 	scripts/generate-stubs src
 
+docs: $(READY) ## Generate the reference pages from the protos, the commands and the settings
+	$(BIN)/python scripts/generate_reference.py
+
 lock: $(READY) ## Pin the newest versions that pyproject.toml allows
 	scripts/lock
 

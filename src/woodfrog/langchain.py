@@ -107,7 +107,9 @@ class WoodfrogVectorStore(VectorStore):
         self, query: str, k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
     ) -> list[Document]:
         """`fetch_k` is ignored: the service chooses among at least 50 candidates."""
-        return self.similarity_search(query, k, diversity=1 - lambda_mult, **kwargs)
+        # The service weighs resemblance against a relevance of weight 1, and at most equally.
+        diversity = (1 - lambda_mult) / lambda_mult if lambda_mult > 0.5 else 1.0
+        return self.similarity_search(query, k, diversity=diversity, **kwargs)
 
     def _similarity_search_with_relevance_scores(
         self, query: str, k: int = 4, **kwargs: Any

@@ -49,7 +49,7 @@ async def test_a_score_threshold_is_a_cosine(store):
 def test_maximal_marginal_relevance_passes_over_a_repeat(store):
     store.add_texts(["red fox", "red fox", "red kite soars"], ids=["fox", "again", "kite"])
     assert "kite" not in ids(store.similarity_search("red fox", k=2))
-    assert "kite" in ids(store.max_marginal_relevance_search("red fox", k=2, lambda_mult=0.2))
+    assert "kite" in ids(store.max_marginal_relevance_search("red fox", k=2))
 
 
 def test_the_indexing_api_adds_skips_and_cleans_up(store):
