@@ -11,6 +11,7 @@ import json
 import os
 import re
 import sys
+import time
 import zlib
 from pathlib import Path
 
@@ -30,11 +31,13 @@ DEFAULTS = {
     "loading": False,
     "model": "fake-a",  # also its fingerprint, and the seed of its vectors
     "seed": "",  # changes the vectors and not the fingerprint, as a provider might
+    "deaf": False,  # gives every query the same vector, and reports nothing
     "dimension": 64,
     "remote": False,
     "refuse": None,  # the Reason with which Embed fails
     "retry_after": None,
     "delay": 0,
+    "document_delay": 0,  # lowering it releases the calls that wait
     "reranker": False,  # scores a text by how short it is
 }
 
@@ -115,8 +118,15 @@ class _Handlers:
         if now["refuse"]:
             raise Reason[now["refuse"]].error("refused on cue", retry_after=now["retry_after"])
         await asyncio.sleep(now["delay"])
+        began = time.monotonic()
+        while (
+            request.role == pb.ROLE_DOCUMENT
+            and time.monotonic() - began < self.now()["document_delay"]
+        ):
+            await asyncio.sleep(0.02)
         seed = now["model"] + now["seed"]
-        embeddings = [_embed(text, seed, now["dimension"]) for text in request.texts]
+        deaf = now["deaf"] and request.role == pb.ROLE_QUERY
+        embeddings = [_embed("" if deaf else t, seed, now["dimension"]) for t in request.texts]
         if request.role == pb.ROLE_DOCUMENT:
             with self._control.with_suffix(".texts").open("a") as record:
                 record.writelines(json.dumps(text) + "\n" for text in request.texts)
