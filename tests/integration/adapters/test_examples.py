@@ -47,7 +47,7 @@ def test_grpcurl_stores_finds_and_deletes_by_reflection(shared_stack):
     added, found, deleted = json.loads("[" + done.stdout.replace("\n}\n{", "},{") + "]")
     assert (added["outcome"], added["indexed"]) == ("OUTCOME_CREATED", True)
     assert ([hit["memory"]["id"] for hit in found["hits"]], found["degraded"]) == (["diet"], False)
-    assert deleted["deletedCount"] == 1
+    assert deleted["deleted_count"] == 1
 
 
 def test_both_present_a_token_and_show_degradation(new_stack):
