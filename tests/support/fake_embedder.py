@@ -125,7 +125,7 @@ class _Handlers:
         ):
             await asyncio.sleep(0.02)
         seed = now["model"] + now["seed"]
-        deaf = now["deaf"] and request.role == pb.ROLE_QUERY
+        deaf = now.get("deaf") and request.role == pb.ROLE_QUERY
         embeddings = [_embed("" if deaf else t, seed, now["dimension"]) for t in request.texts]
         if request.role == pb.ROLE_DOCUMENT:
             with self._control.with_suffix(".texts").open("a") as record:
