@@ -50,6 +50,7 @@ class Stack:
             return self.client.status()
 
         wait_until(answers, ignoring=WoodfrogError, what="the memory service")
+        return self
 
     def wait_until_whole(self, timeout=60):
         """Not degraded, and with nothing pending."""

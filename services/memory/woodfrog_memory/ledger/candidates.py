@@ -1,6 +1,6 @@
 """Checks what the indexes found against the ledger, and reads what ranking needs of it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,7 +9,7 @@ from woodfrog_memory.ledger import reads, rows, schema
 from woodfrog_memory.ledger.reads import Statement, View
 from woodfrog_memory.ledger.sql import among_parameter
 from woodfrog_memory.records import Record
-from woodfrog_memory.search.fusion import Facts
+from woodfrog_memory.search.fusion import NEIGHBOUR_SHARES, Facts
 
 _memories, _vectors = schema.memories, schema.vectors
 _memory = _memories.c
@@ -25,6 +25,11 @@ def by_vector(view: View, vector_keys: Collection[int]) -> dict[int, Facts]:
     """Those of these vectors that are current, and of visible memories in scope."""
     found = view.run(view.filtered(_BY_VECTOR, finding=False), keys=vector_keys)
     return {key: Facts(*facts) for key, *facts in found}
+
+
+def neighbours(view: View, keys: Collection[int]) -> dict[int, Sequence[int | None]]:
+    """The keys around each of these memories in its thread, in the order of NEIGHBOUR_SHARES."""
+    return {key: around for key, *around in view.run(_NEIGHBOURS, keys=keys)} if keys else {}
 
 
 def vectors_in_scope(view: View, generation: int) -> list[int]:
@@ -46,14 +51,15 @@ def around(view: View, record: Record, count: int) -> tuple[list[Record], list[R
     return list(map(rows.to_record, reversed(before))), list(map(rows.to_record, after))
 
 
-def _neighbour(*, later: bool) -> sa.ColumnElement[Any]:
-    other = _memories.alias().c
+def _neighbour(distance: int) -> sa.ColumnElement[Any]:
+    other, later = _memories.alias().c, distance > 0
     return (
         sa.select(other.key)
         .where(other.namespace_key == _memory.namespace_key, other.thread == _memory.thread)
         .where(other.key > _memory.key if later else other.key < _memory.key, reads.visible(other))
         .order_by(other.key if later else other.key.desc())
         .limit(sa.literal_column("1"))
+        .offset(sa.literal_column(str(abs(distance) - 1)))
         .scalar_subquery()
     )
 
@@ -62,12 +68,9 @@ def _in_scope(statement: Statement) -> Statement:
     return statement.where(reads.IN_NAMESPACES_CHECK, reads.IN_SPACE, reads.visible(_memory))
 
 
-_FACTS = (
-    _memory.key,
-    _memory.moment,
-    _memory.importance,
-    _neighbour(later=False),
-    _neighbour(later=True),
+_FACTS = (_memory.key, _memory.moment, _memory.importance, _memory.thread)
+_NEIGHBOURS = sa.select(_memory.key, *map(_neighbour, NEIGHBOUR_SHARES)).where(
+    among_parameter(_memory.key, "keys")
 )
 _BY_KEY = _in_scope(sa.select(*_FACTS).where(among_parameter(_memory.key, "keys")))
 _BY_VECTOR = _in_scope(

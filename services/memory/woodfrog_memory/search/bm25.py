@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import numpy.typing as npt
 
-# Measured on chat turns and on paragraphs; the usual 1.2 and 0.75 overrate very short texts.
+# Measured on chat turns: the usual b of 0.75 overrates very short texts.
 _K1, _B = 0.9, 0.4
 
 
@@ -17,8 +17,6 @@ class Matches:
 
     keys: npt.NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     scores: npt.NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    #: What a text of average length would score if it held each term once.
-    full_score: float = 1.0
 
     def best(self, count: int) -> list[tuple[int, float]]:
         """The top matches. Of equals, the newer goes first."""
@@ -31,7 +29,7 @@ class Matches:
 
     def among(self, keys: Sequence[int]) -> "Matches":
         kept = np.isin(self.keys, keys)
-        return Matches(self.keys[kept], self.scores[kept], self.full_score)
+        return Matches(self.keys[kept], self.scores[kept])
 
 
 def score(
@@ -39,11 +37,10 @@ def score(
 ) -> Matches:
     """Each list has a number for each occurrence of one term: a key, then a length's bits."""
     average = max(total_length, 1) / max(documents, 1)
-    found, gains, full_score = [], [], 0.0
+    found, gains = [], []
     for occurrences in postings:
         holders, counts = np.unique(occurrences, return_counts=True)
         rarity = math.log1p((max(documents - len(holders), 0) + 0.5) / (len(holders) + 0.5))
-        full_score += rarity
         lengths = holders & ((1 << length_bits) - 1)
         found.append(holders >> length_bits)
         gains.append(
@@ -52,4 +49,4 @@ def score(
     if not any(map(len, found)):
         return Matches()
     keys, places = np.unique(np.concatenate(found), return_inverse=True)
-    return Matches(keys, np.bincount(places, np.concatenate(gains)).astype(np.float64), full_score)
+    return Matches(keys, np.bincount(places, np.concatenate(gains)).astype(np.float64))

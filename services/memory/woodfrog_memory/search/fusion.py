@@ -14,10 +14,16 @@ from woodfrog_memory.search.periods import Period
 #: Memory keys with one leg's scores, best first.
 Leg = Sequence[tuple[int, float]]
 
-_RANK_OFFSET = 10
-_NEIGHBOUR_SHARE = 0.3
-_TIME_WEIGHT = 0.5
-_RERANK_WEIGHT = 1.0
+# Measured on three of LoCoMo's conversations (docs/search.md). Recall is flat around each value.
+#: How many of a leg's best set the scale of its scores.
+DEPTH = 30
+_LENDERS = 8
+#: What a hit lends to the member of its thread at each distance. An answer follows its question.
+NEIGHBOUR_SHARES = {-2: 0.2, -1: 0.15, 1: 0.3, 2: 0.2}
+_TIME_WEIGHT = 1.0
+_RERANK_OFFSET = 10
+# Guessed. The first keeps the order of those that the scale leaves at zero.
+_RANK_SHARE = 0.02
 _RECENCY_HALF_LIFE = 30 * 86_400_000_000
 
 
@@ -27,9 +33,7 @@ class Facts(NamedTuple):
     key: int
     moment: int
     importance: float | None
-    #: The keys of its neighbours in its thread.
-    previous: int | None
-    next: int | None
+    thread: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,22 +54,52 @@ class Scored:
         return sum(self.parts.values())
 
 
-def by_rank(leg: Leg) -> dict[int, float]:
-    return {key: _RANK_OFFSET / (_RANK_OFFSET + rank) for rank, (key, _) in enumerate(leg)}
+def gains(leg: Leg, floor: float | None = None) -> dict[int, float]:
+    """A leg's scores from 0 to 1, where 0 is what an unremarkable candidate scores.
+
+    Unlike ranks, these keep the gap after a clear winner. So a sure keyword match survives a model
+    that does not know the language, and the other way round.
+    """
+    if not leg:
+        return {}
+    top = leg[0][1]
+    if floor is None or len(leg) > DEPTH:
+        floor = leg[: DEPTH + 1][-1][1]
+    found, rank = {}, 0
+    for at, (key, score) in enumerate(leg):
+        rank = rank if score == leg[rank][1] else at
+        share = max(0.0, score - floor) / (top - floor) if top > floor else float(score == top)
+        found[key] = (1 - _RANK_SHARE) * share + _RANK_SHARE / (1 + rank)
+    return found
 
 
-def combine(keyword: Leg, vector: Leg, facts: Mapping[int, Facts]) -> dict[int, dict[str, float]]:
-    """Each candidate's parts from the legs and from its neighbours, which may add candidates."""
+def combine(keyword: Leg, vector: Leg) -> dict[int, dict[str, float]]:
+    """Each candidate's parts from the legs."""
     parts: dict[int, dict[str, float]] = defaultdict(dict)
-    for name, leg in (("keyword", keyword), ("vector", vector)):
-        for key, gain in by_rank(leg).items():
+    # A short keyword leg holds every match, so all other memories score nothing.
+    for name, found in (("keyword", gains(keyword, floor=0)), ("vector", gains(vector))):
+        for key, gain in found.items():
             parts[key][name] = gain
-    for key, own in [(key, sum(each.values())) for key, each in parts.items()]:
-        for neighbour in (facts[key].previous, facts[key].next):
-            if neighbour is not None:
-                lent = parts[neighbour].get("neighbours", 0)
-                parts[neighbour]["neighbours"] = lent + _NEIGHBOUR_SHARE * own
     return parts
+
+
+def lenders(parts: Mapping[int, dict[str, float]], facts: Mapping[int, Facts]) -> dict[int, float]:
+    """Those of the best candidates that are in a thread, with their scores."""
+    best = sorted(((sum(each.values()), key) for key, each in parts.items()), reverse=True)
+    return {key: score for score, key in best[:_LENDERS] if facts[key].thread}
+
+
+def lend(
+    parts: dict[int, dict[str, float]],
+    scores: Mapping[int, float],
+    neighbours: Mapping[int, Sequence[int | None]],
+) -> None:
+    """Add what hits lend to their neighbours, which are in the order of NEIGHBOUR_SHARES."""
+    for key, around in neighbours.items():
+        for neighbour, share in zip(around, NEIGHBOUR_SHARES.values(), strict=True):
+            if neighbour is not None:
+                own = parts.setdefault(neighbour, {})
+                own["neighbours"] = own.get("neighbours", 0) + share * scores[key]
 
 
 def rank(
@@ -98,10 +132,10 @@ def rank(
 
 def with_reranking(ranking: list[Scored], scores: Sequence[float]) -> list[Scored]:
     """Add a cross-encoder's opinion of the first `len(scores)` candidates."""
-    opinion = sorted(zip((s.key for s in ranking), scores, strict=False), key=lambda pair: -pair[1])
-    best, gains = ranking[0].score, by_rank(opinion)
-    for scored in ranking[: len(scores)]:
-        scored.parts["rerank"] = _RERANK_WEIGHT * best * gains[scored.key]
+    best = ranking[0].score
+    # By rank: measured, that finds more than the cross-encoder's own scores do.
+    for place, at in enumerate(sorted(range(len(scores)), key=lambda at: -scores[at])):
+        ranking[at].parts["rerank"] = best * _RERANK_OFFSET / (_RERANK_OFFSET + place)
     return _ordered(ranking)
 
 

@@ -32,9 +32,8 @@ _HITS = Histogram(
 _EMPTY = Counter("woodfrog_searches_empty", "Searches that found nothing in a scope with memories.")
 _DEGRADED = Counter("woodfrog_searches_degraded", "Searches that were degraded.")
 
-# Measured: deeper legs find no more.
-_DEPTH = 50
-_RERANK_DEPTH, _RERANK_CHARACTERS = 40, 2000
+# Measured: reranking more finds no more.
+_RERANK_DEPTH, _RERANK_CHARACTERS = 30, 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,7 +176,7 @@ class _Run:
 
     def _rank(self, view: View) -> None:
         query, index = self.query, self.lane.index
-        depth = max(_DEPTH, query.limit)
+        depth = max(fusion.DEPTH + 1, query.limit)
         facts: dict[int, fusion.Facts] = {}
         if index and self.vector is not None:
             try:
@@ -191,7 +190,9 @@ class _Run:
         if self.matches is not None:
             self.keyword_leg = legs.keyword_leg(view, self.matches, depth, facts)
 
-        parts = fusion.combine(self.keyword_leg, self.vector_leg, facts)
+        parts = fusion.combine(self.keyword_leg, self.vector_leg)
+        lenders = fusion.lenders(parts, facts)
+        fusion.lend(parts, lenders, candidates.neighbours(view, lenders))
         facts |= candidates.by_key(view, parts.keys() - facts.keys())
         wishes = fusion.Preferences(
             now=records.now(),
@@ -215,7 +216,7 @@ class _Run:
     def _fetch(self, view: View, ranking: list[fusion.Scored]) -> None:
         query = self.query
         if query.diversity:
-            ranking = ranking[: max(_DEPTH, query.limit)]
+            ranking = ranking[: max(fusion.DEPTH, query.limit)]
             stored = vectors.of_memories(
                 view.connection, self.lane.generation.key, [s.key for s in ranking]
             )
@@ -227,9 +228,8 @@ class _Run:
             key: (rank, cosine) for rank, (key, cosine) in enumerate(self.vector_leg, 1)
         }
         size = 0
-        for start in range(
-            0, len(ranking), 32
-        ):  # in steps, so that the limit is met before memory is
+        # In steps, so that the reply's limit is met before memory runs out.
+        for start in range(0, len(ranking), 32):
             step = ranking[start : start + 32]
             found = rows.by_key(view.connection, [scored.key for scored in step])
             for scored in step:
