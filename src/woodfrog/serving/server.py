@@ -31,8 +31,14 @@ _OPTIONS = (
     # Otherwise two servers share a port silently.
     ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
+    # gRPC reads a whole request before a handler can refuse it. Past this many on one connection,
+    # calls wait at their sender. Twice the default max_writes, so that push-back comes first.
+    ("grpc.max_concurrent_streams", 128),
     ("grpc.http2.min_ping_interval_without_data_ms", channels.KEEPALIVE_MS // 2),
     ("grpc.keepalive_permit_without_calls", 1),
+    # A caller looks its target up again only when a connection ends, so without this it would never
+    # find a new replica. Calls in flight finish on the old connection. The age is guessed.
+    ("grpc.max_connection_age_ms", 300_000),
 )
 
 _Context = grpc.aio.ServicerContext[Any, Any]
@@ -170,7 +176,7 @@ class Server:
             path = f"{self._descriptor.full_name}/{method.name}"
             handler = self._tracer.around_handler(path, handler)
 
-        async def handle(request: Message, context: _Context) -> Message:
+        async def handle(request: Message, context: _Context) -> Message | None:
             started, code = series.start(), grpc.StatusCode.CANCELLED
             try:
                 headers = dict(tuple(context.invocation_metadata() or ()))
@@ -183,8 +189,12 @@ class Server:
                         f"unexpected {type(error).__name__}; the {self._service} log has more"
                     )
                 code, message, trailers = wire.to_status(error)
-                await context.abort(code, message, trailers)
-                raise
+                # Not `abort`: its exception forms a cycle that keeps the request in memory until
+                # the next full collection, and refusals of large requests would pile up.
+                context.set_code(code)
+                context.set_details(message)
+                context.set_trailing_metadata(trailers)
+                return None
             else:
                 code = grpc.StatusCode.OK
                 return reply
