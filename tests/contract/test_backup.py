@@ -1,15 +1,10 @@
 """What a backup and a restore promise, with SQLite and PostgreSQL on either side."""
 
 import itertools
-import json
-import os
 import shutil
-import sqlite3
-import stat
 import tracemalloc
 from pathlib import Path
 
-import filelock
 import pytest
 from alembic import script
 
@@ -20,22 +15,16 @@ from tests.integration.backup.stores import (
     SQLITE,
     add,
     back_up,
-    break_table,
+    changes,
     claim,
     contents,
     embed,
-    mend_table,
-    overwrite_page,
     refused,
     settings_for,
     sql,
-    state,
     stores,  # noqa: F401
 )
-from tests.support.postgres import PASSWORD
-from tests.support.processes import free_port
-from woodfrog.errors import WoodfrogError
-from woodfrog_memory.backup import archive, layout, locations, tables
+from woodfrog_memory.backup import layout, tables
 from woodfrog_memory.backup.restore import restore
 from woodfrog_memory.ledger import audit, generations, schema, store, writes
 from woodfrog_memory.ledger.database import WHOLE_STORE
@@ -44,19 +33,6 @@ from woodfrog_memory.records import Content
 # ruff: noqa: F811
 
 either_kind = pytest.mark.parametrize("kind", KINDS)
-
-
-def changes(reports):
-    return {
-        name: (report.upserted_count, report.deleted_count)
-        for name, report in reports.items()
-        if report.upserted_count or report.deleted_count
-    }
-
-
-def edit_manifest(target, **fields):
-    ((text,),) = sql(target, "SELECT manifest FROM woodfrog_backup")
-    sql(target, f"UPDATE woodfrog_backup SET manifest = '{json.dumps(json.loads(text) | fields)}'")
 
 
 @pytest.mark.parametrize(
@@ -179,238 +155,6 @@ def test_an_erased_memory_leaves_the_bytes_of_the_target(stores, kind, request):
     assert holders() == []
 
 
-def test_a_rewrite_that_fails_fails_the_run_and_is_tried_again(stores, monkeypatch):
-    ledger, target = stores.ledger(SQLITE), stores.place(SQLITE)
-    back_up(ledger, target)
-    with ledger.writing(WHOLE_STORE) as connection:
-        writes.erase(connection, writes.Target("ana/b", "m4"))
-    connect = sqlite3.connect
-
-    def without_vacuum(*args, **options):
-        connection = connect(*args, **options)
-        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # VACUUM attaches its scratch file
-        return connection
-
-    with monkeypatch.context() as patch:
-        patch.setattr(sqlite3, "connect", without_vacuum)
-        for _ in range(2):
-            with refused("BACKUP_FAILED", "erased memories may linger"):
-                back_up(ledger, target)
-    assert changes(back_up(ledger, target)) == {}
-
-
-@either_kind
-def test_each_table_that_fails_is_named_and_the_last_good_backup_stays(stores, kind):
-    ledger, target = stores.ledger(SQLITE), stores.place(kind)
-    back_up(ledger, target)
-    add(ledger, "ana", {"new": Content("confidential", tags=("t",))})
-    break_table(target, "attributes")
-    break_table(target, "backlog", quietly=True)
-    before = state(target)
-
-    with refused("BACKUP_FAILED", "attributes: broken.*backlog: .*read back with 1 rows") as caught:
-        back_up(ledger, target)
-
-    assert (caught.value.details, caught.value.exit_code) == ({"tables": "attributes,backlog"}, 10)
-    assert state(target) == before
-    mend_table(target, "attributes")
-    mend_table(target, "backlog")
-    back_up(ledger, target)
-    assert contents(stores.restored(target)) == contents(ledger)
-
-
-def test_a_target_that_alters_what_it_is_given_fails_the_read_back(stores):
-    ledger, target = stores.ledger(SQLITE), stores.place(SQLITE)
-    back_up(ledger, target)
-    altering = "UPDATE memories SET text = upper(text) WHERE key = new.key"
-    sql(target, f"CREATE TRIGGER shout AFTER INSERT ON memories BEGIN {altering}; END")
-    add(ledger, "ana", {"new": Content("quiet")})
-    with refused("BACKUP_FAILED", "table memories: .*other contents"):
-        back_up(ledger, target)
-
-
-def test_a_target_that_fills_up_keeps_the_last_good_backup(stores, monkeypatch):
-    ledger, target = stores.ledger(SQLITE), stores.place(SQLITE)
-    back_up(ledger, target)
-    add(ledger, "ana", {"big": Content("x" * 500_000, tags=("t",))})
-    before, connect = state(target), sqlite3.connect
-
-    def with_no_room(*args, **options):
-        connection = connect(*args, **options)
-        connection.execute("PRAGMA max_page_count = 1")
-        return connection
-
-    with monkeypatch.context() as patch:
-        patch.setattr(sqlite3, "connect", with_no_room)
-        with refused("BACKUP_FAILED", "table memories: database or disk is full"):
-            back_up(ledger, target)
-    assert state(target) == before
-
-
-@either_kind
-def test_altered_rows_are_refused_by_restore_and_put_right_by_the_next_run(
-    stores, kind, monkeypatch
-):
-    monkeypatch.setattr(tables, "_WRITE_ROWS", 1)
-    ledger, target = stores.ledger(SQLITE), stores.place(kind)
-    back_up(ledger, target)
-    sql(
-        target,
-        "UPDATE memories SET version = 9 WHERE id = 'm5'",
-        # In the way of the true row, on a unique index, and far ahead of it.
-        "UPDATE memories SET key = 999 WHERE id = 'Zed'",
-        "DELETE FROM vectors",
-    )
-    place = stores.place(kind)
-    with refused("VERIFICATION_FAILED", "table memories differs"):
-        restore(str(target), settings_for(place))
-    assert set(state(place)) <= {"memory.lock"}
-
-    assert set(changes(back_up(ledger, target))) == {"memories", "vectors"}
-    restore(str(target), settings_for(place))
-    assert contents(stores.open(place)) == contents(ledger)
-
-
-DAMAGE = {
-    "a page of a table": lambda path: overwrite_page(path, "vectors"),
-    "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
-    "a table dropped": lambda path: sql(path, "DROP TABLE revisions"),
-    "the manifest": lambda path: sql(path, "UPDATE woodfrog_backup SET manifest = '{'"),
-    "no manifest": lambda path: sql(path, "DELETE FROM woodfrog_backup"),
-    "not UTF-8": lambda path: path.write_bytes(path.read_bytes().replace(b"note 7", b"note \xff")),
-}
-
-
-@pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_file_fails_backup_and_restore_and_is_left_alone(stores, damage):
-    ledger, target, place = stores.ledger(SQLITE), stores.place(SQLITE), stores.place(SQLITE)
-    back_up(ledger, target)
-    DAMAGE[damage](target)
-    before = state(target)
-    with refused("BACKUP_FAILED", "move it away") as backing_up:
-        back_up(ledger, target)
-    with refused("VERIFICATION_FAILED", "Nothing was restored") as restoring:
-        restore(str(target), settings_for(place))
-    assert state(target) == before
-    assert set(state(place)) <= {"memory.lock"}
-    assert "note " not in f"{backing_up.value} {restoring.value}"
-
-
-def test_damage_outside_the_rows_fails_a_backup_and_does_not_stop_a_restore(stores):
-    ledger, target = stores.ledger(SQLITE), stores.place(SQLITE)
-    back_up(ledger, target)
-    overwrite_page(target, "memories_by_moment")
-    with refused("BACKUP_FAILED", "move it away"):
-        back_up(ledger, target)
-    assert contents(stores.restored(target)) == contents(ledger)
-
-
-def test_a_text_that_decayed_in_the_ledger_does_not_replace_its_good_copy(stores):
-    ledger, target = stores.ledger(SQLITE), stores.place(SQLITE)
-    back_up(ledger, target)
-    before = state(target)
-    sql(ledger.location, "UPDATE memories SET text = 'nose 5' WHERE id = 'm5'")
-    with refused("BACKUP_FAILED", "does not match its hash"):
-        back_up(ledger, target)
-    assert state(target) == before
-
-
-@either_kind
-def test_the_backup_of_another_store_or_epoch_is_refused_with_what_to_do(stores, kind):
-    ledger, target = stores.ledger(SQLITE), stores.place(kind)
-    back_up(ledger, target)
-    before = state(target)
-    with refused("STORE_MISMATCH", "another store.*name another target"):
-        back_up(stores.ledger(SQLITE), target)
-    with refused("STORE_MISMATCH", "another epoch.*Name another target"):
-        back_up(stores.restored(target), target)
-    assert state(target) == before
-
-
-@either_kind
-def test_a_live_ledger_or_an_unrelated_database_is_refused_untouched(stores, kind):
-    ledger, other, unrelated = stores.ledger(kind), stores.ledger(kind), stores.place(kind)
-    other.close()
-    sql(unrelated, "CREATE TABLE invoices (total int)", "INSERT INTO invoices VALUES (3)")
-    for place, saying in ((other.location, "live ledger"), (unrelated, "not a Woodfrog backup")):
-        before = state(place)
-        with refused("STORE_MISMATCH", saying):
-            back_up(ledger, place)
-        with refused("STORE_MISMATCH", saying):
-            restore(str(place), settings_for(stores.place(SQLITE)))
-        assert state(place) == before
-    before = contents(ledger)
-    with refused("STORE_MISMATCH", "live ledger"):
-        back_up(ledger, ledger.location)
-    assert contents(ledger) == before
-
-
-def test_a_path_that_cannot_be_a_backup_is_refused_untouched(stores):
-    ledger, path = stores.ledger(SQLITE), stores.place(SQLITE)
-    for data in (b"\n", b"a shopping list\n", b"x" * 10_000):
-        path.write_bytes(data)
-        with refused("STORE_MISMATCH", "no Woodfrog backup"):
-            back_up(ledger, path)
-        assert state(path) == {path.name: data}
-    (link := path.with_name("link")).symlink_to(ledger.location)
-    for own in (link, f"{ledger.location}-wal", ledger.location.with_name("memory.lock")):
-        with refused("STORE_MISMATCH", "ledger"):
-            back_up(ledger, own)
-    with refused("INVALID_ARGUMENT", "not a file"):
-        back_up(ledger, path.parent)
-    with refused("BACKUP_FAILED", "cannot be created in .*unmounted"):
-        back_up(ledger, path.parent / "unmounted" / "backup")
-    with refused("INVALID_ARGUMENT", "absolute"):
-        back_up(ledger, "relative.sqlite")
-    with refused("NOT_FOUND"):
-        restore(str(path.with_name("absent")), settings_for(stores.place(SQLITE)))
-
-
-@either_kind
-def test_a_target_that_another_run_is_writing_is_locked(stores, kind, monkeypatch):
-    monkeypatch.setattr(archive, "_BUSY_SECONDS", 0)
-    ledger, target = stores.ledger(SQLITE), stores.place(kind)
-    with archive.writing(locations.parse(str(target))), refused("LOCKED"):
-        back_up(ledger, target)
-    assert back_up(ledger, target)["memories"].row_count == 12
-
-
-@either_kind
-def test_a_backup_cannot_be_served_as_a_ledger(stores, kind):
-    target = stores.place(kind)
-    back_up(stores.ledger(SQLITE), target)
-    with refused("STORE_MISMATCH"):
-        store.prepare(stores.open(target))
-
-
-@either_kind
-def test_a_restore_never_overwrites_a_store(stores, kind):
-    target, existing = stores.place(SQLITE), stores.ledger(kind)
-    back_up(stores.ledger(SQLITE), target)
-    existing.close()
-    before = state(existing.location)
-    with refused("STORE_MISMATCH", "never overwrites"):
-        restore(str(target), settings_for(existing.location))
-    assert state(existing.location) == before
-
-
-def test_a_restore_keeps_out_of_a_folder_in_use_and_clears_up_after_a_killed_one(stores):
-    ledger, target, place = stores.ledger(SQLITE), stores.place(SQLITE), stores.place(SQLITE)
-    back_up(ledger, target)
-    with filelock.FileLock(place.with_name("memory.lock")), refused("LOCKED"):
-        restore(str(target), settings_for(place))
-    (log := Path(f"{place}-wal")).write_bytes(b"of a ledger that was moved away")
-    with refused("STORE_MISMATCH", "ledger.sqlite-wal"):
-        restore(str(target), settings_for(place))
-    log.unlink()
-
-    place.with_name("restoring-ledger.sqlite").write_bytes(b"half")
-    restore(str(target), settings_for(place))
-    assert set(state(place)) - {"memory.lock"} == {place.name}
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (target, place)] == [0o600, 0o600]
-    assert set(state(target)) == {target.name}
-
-
 def test_a_text_that_was_being_embedded_is_not_blamed_after_a_restore(stores):
     ledger, target = stores.ledger(SQLITE), stores.place(SQLITE)
     with ledger.writing(WHOLE_STORE) as connection:
@@ -418,17 +162,6 @@ def test_a_text_that_was_being_embedded_is_not_blamed_after_a_restore(stores):
     back_up(ledger, target)
     restored = stores.restored(target)
     assert sql(restored.location, "SELECT sent_to, not_before FROM backlog") == [(None, 0)]
-
-
-@pytest.mark.parametrize("later", [{"format": 2, "tables": 0}, {"ledger_format": "9999"}])
-def test_a_backup_from_a_later_version_is_refused(stores, later):
-    ledger, target = stores.ledger(SQLITE), stores.place(SQLITE)
-    back_up(ledger, target)
-    edit_manifest(target, **later)
-    with refused("STORE_MISMATCH", "upgrade"):
-        back_up(ledger, target)
-    with refused("STORE_MISMATCH", "upgrade"):
-        stores.restored(target)
 
 
 @either_kind
@@ -473,34 +206,3 @@ def test_memory_does_not_grow_with_the_size_of_a_table(stores, monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < 20_000_000 / 5
     finally:
         tracemalloc.stop()
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "postgresql://u:hunter2@127.0.0.1:{port}/d",
-        "postgres://u@127.0.0.1:{port}/d?password=hunter2&sslpassword=hunter2",
-        "postgresql://u:a@hunter2@127.0.0.1:{port}/d",
-        "postgresql://u:hunter2/d",
-        "mysql://u:hunter2@127.0.0.1:{port}/d",
-        "host=127.0.0.1 port={port} password=hunter2",
-    ],
-)
-def test_no_error_holds_a_password(stores, text):
-    text, reasons = text.format(port=free_port()), set()
-    for attempt in (
-        lambda: back_up(stores.ledger(SQLITE), text),
-        lambda: restore(text, settings_for(stores.place(SQLITE))),
-    ):
-        with pytest.raises(WoodfrogError) as caught:
-            attempt()
-        assert "hunter2" not in f"{caught.value} {caught.value.details}"
-        reasons.add(caught.value.reason)
-    assert reasons in ({"INVALID_ARGUMENT"}, {"BACKUP_FAILED", "UNREACHABLE"})
-
-
-@pytest.mark.servers
-def test_a_wrong_password_is_reported_and_not_repeated(stores):
-    with refused("BACKUP_FAILED", "authentication failed") as caught:
-        back_up(stores.ledger(SQLITE), stores.place(POSTGRES).replace(PASSWORD, "hunter2"))
-    assert "hunter2" not in str(caught.value)

@@ -119,6 +119,15 @@ def back_up(database, target):
     return {r.table: r for r in snapshot.back_up(database, locations.parse(str(target)))}
 
 
+def changes(reports):
+    """The upserts and deletions of each table that had any."""
+    return {
+        name: (report.upserted_count, report.deleted_count)
+        for name, report in reports.items()
+        if report.upserted_count or report.deleted_count
+    }
+
+
 def contents(database):
     """Every row that a backup is to carry, but for the store's own."""
     with database.reading() as connection:
