@@ -1,7 +1,9 @@
 """Files as people and programs save them."""
 
 import gzip
+import io
 import json
+import sys
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -101,6 +103,26 @@ def test_an_array_is_read_across_chunks_with_the_right_lines(read, monkeypatch):
 def test_an_array_that_was_cut_short_is_a_failure(read, end):
     good, bad = read("a.json", '[{"text": "ok"}' + end)
     assert (len(good), len(bad)) == (1, 1)
+
+
+@pytest.mark.parametrize("above", ["```json\n", "// my notes\n\n"])
+def test_a_wrapped_array_is_one_error_and_not_one_for_each_line(read, above):
+    with pytest.raises(InvalidInputError, match="no comments or ``` fences"):
+        read("a.json", above + json.dumps(ROWS, indent=2))
+
+
+@pytest.mark.parametrize("written", ["0.75", "0,75", "\uff10\uff0e\uff17\uff15"])
+def test_a_number_is_read_as_keyboards_write_it(read, written):
+    assert read("a.tsv", f"text\timportance\nx\t{written}\n")[0][0]["importance"] == 0.75
+
+
+def test_a_derived_id_never_changes(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b'{"text": "x"}\n' * 2)))
+    with sources.open_source(sources.STANDARD_STREAM, "json", Reading(), print) as source:
+        assert [item.fields["id"] for item in source.items] == [
+            "8576f21a144a00046729d79e",
+            "1085f8d18dd74a2743e91689",
+        ]
 
 
 def test_a_table_row_that_could_be_misread_is_refused(read):
