@@ -109,3 +109,9 @@ def test_sigterm_stops_all_three(trio):
     assert [process for process in processes if is_alive(process)] == []
     assert "Traceback" not in trio.output()
     assert "so it is killed" not in trio.output()
+
+
+def test_no_log_holds_a_memory_or_a_query(trio):
+    logs = [trio.output(), *(file.read_text() for file in trio.data.glob("embedder/*.log"))]
+    assert len(logs) == 3
+    assert [word for word in ("peanuts", "tulips", "gardening") if word in "".join(logs)] == []
