@@ -6,8 +6,7 @@ import json
 import ssl
 import subprocess
 import threading
-import urllib.error
-import urllib.request
+from http.client import HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -27,10 +26,7 @@ class Relay(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Relayed)
         self.url, self.cluster = f"http://127.0.0.1:{self.server_port}", cluster
         self.down, self.before_delete, self.deletes = False, lambda: None, []
-        trust = ssl.create_default_context(cafile=cluster.authority)
-        self.opener = urllib.request.build_opener(
-            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=trust)
-        )
+        self.trust = ssl.create_default_context(cafile=cluster.authority)
 
 
 class _Relayed(BaseHTTPRequestHandler):
@@ -40,17 +36,11 @@ class _Relayed(BaseHTTPRequestHandler):
             return
         if self.command == "DELETE":
             relay.before_delete()
-        request = urllib.request.Request(
-            relay.cluster.url + self.path,
-            self.rfile.read(int(self.headers.get("Content-Length", 0))) or None,
-            {name: value for name, value in self.headers.items() if name != "Host"},
-            method=self.command,
-        )
-        try:
-            reply = relay.opener.open(request)
-        except urllib.error.HTTPError as refusal:
-            reply = refusal
-        with reply:
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        server = HTTPSConnection(relay.cluster.url.removeprefix("https://"), context=relay.trust)
+        with contextlib.closing(server):
+            server.request(self.command, self.path, sent, dict(self.headers))
+            reply = server.getresponse()
             body = reply.read()
         if self.command == "DELETE":
             relay.deletes.append(reply.status)

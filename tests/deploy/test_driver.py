@@ -141,6 +141,8 @@ def test_pods_are_probed_by_their_address_over_mutual_tls(site, embedder, tmp_pa
     pod = embedder(minutes=90, env=tls | {"tls_require_client_cert": True})
     with site.supervisor(tmp_path, pod_tls_name="embedder", **tls) as supervisor:
         assert judged(supervisor, pod, "HEALTHY").phase == "ready"
+        # It was adopted, long past the start-up deadline, with no note that it had been ready.
+        assert "OVERDUE" not in [decision.reason for decision in supervisor.decisions()]
 
 
 @pytest.mark.parametrize(

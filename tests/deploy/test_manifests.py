@@ -68,6 +68,7 @@ def test_that_reckoning_sees_through_a_generous_startup_probe():
     assert earliest_kill({"containers": [probes]}) == 30
 
 
+@pytest.mark.parametrize("objects", ["everything"], indirect=True)
 def test_memory_is_ready_without_an_embedder_and_an_embedder_only_once_loaded(objects, new_stack):
     stack = new_stack()
 

@@ -7,8 +7,8 @@ import urllib.request
 
 import pytest
 
-from tests.support.cluster import Pod
-from tests.support.processes import wait_until
+from tests.support.cluster import Pod, tool
+from tests.support.processes import Process, wait_until
 
 pytestmark = pytest.mark.servers
 
@@ -26,7 +26,6 @@ def reviews(supervisor, result):
 def assert_refused(pod, words):
     for attempt in (pod.delete(), pod.delete("--force", "--grace-period=0"), pod.evict()):
         assert attempt.returncode == 1
-        # This is the code on which `kubectl drain` waits, and does not give up.
         assert "(TooManyRequests)" in attempt.stderr
         assert re.search(words, attempt.stderr), attempt.stderr
     assert not pod.doomed
@@ -58,6 +57,22 @@ def test_a_35_minute_old_embedder_is_refused_while_it_loads_and_may_go_once_read
     assert pod.delete("--dry-run=server").returncode == 0
     assert pod.evict().returncode == 0
     assert pod.doomed
+
+
+def test_a_drain_waits_for_a_young_embedder_and_then_takes_it(site, supervisor, embedder, tmp_path):
+    cluster, pod = site.cluster, embedder(minutes=5)
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node"}}
+    cluster.kubectl("create", "--filename=-", given=[node])
+    drain = Process([tool("kubectl"), "drain", "node"], tmp_path / "drain.log", cluster.env).start()
+    try:
+        wait_until(lambda: re.search("will retry.*TOO_YOUNG", drain.output()))
+        assert not pod.doomed
+        pod.run(minutes=90)
+        wait_until(lambda: pod.doomed)
+        pod.finish()
+        assert drain.popen.wait(60) == 0, drain.output()
+    finally:
+        drain.kill()
 
 
 def test_a_pod_with_no_running_container_may_go(site, supervisor, embedder):

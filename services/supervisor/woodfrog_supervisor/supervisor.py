@@ -244,6 +244,8 @@ class Supervisor:
     def _judge(self, watched: Watched, now: float) -> None:
         instance, decision = watched.instance, policy.decide(self.rules, watched.seen, now)
         watched.verdict = journal.entry(instance.name, "loop", decision)
+        if decision.action is Action.KEEP and watched.prober and not watched.prober.asked.is_set():
+            return  # An adopted embedder would go on record as overdue before it could answer.
         if watched.recorded != (instance.incarnation, decision.reason):
             watched.recorded = (instance.incarnation, decision.reason)
             self._record(watched, watched.verdict)

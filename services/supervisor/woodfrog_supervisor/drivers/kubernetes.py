@@ -107,7 +107,7 @@ def _configuration(settings: SupervisorSettings) -> client.Configuration:
             )
         else:
             config.load_incluster_config(configuration)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         # The loader lets out whatever a malformed file causes, and may quote a token from it.
         cause = error if isinstance(error, config.ConfigException) else type(error).__name__
         raise Reason.INVALID_ARGUMENT.error(
