@@ -115,7 +115,8 @@ class WoodfrogVectorStore(VectorStore):
         self, query: str, k: int = 4, **kwargs: Any
     ) -> list[tuple[Document, float]]:
         # A threshold needs cosines. A degraded search has none, and would come out quietly empty.
-        hits = self._hits(query, k, **kwargs | {"mode": "vector", "on_degraded": "fail"})
+        kwargs.update(mode="vector", on_degraded="fail")
+        hits = self._hits(query, k, **kwargs)
         scored = [
             (_document(hit.memory), min(max(cosine, 0.0), 1.0))
             for hit in hits

@@ -8,6 +8,7 @@ degradation, whatever the budget.
 import bisect
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 from pydantic_core import to_json
 
@@ -65,7 +66,7 @@ def _answer(found: records.Found, hits: list[records.Hit], characters: int) -> R
 
 
 def _hit(hit: records.Hit, characters: int) -> Hit:
-    brief: Hit = {**excerpt(hit.memory, characters)}
+    brief = cast(Hit, excerpt(hit.memory, characters))
     if hit.before:
         brief["before"] = [excerpt(memory, characters) for memory in hit.before]
     if hit.after:

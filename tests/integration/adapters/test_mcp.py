@@ -208,3 +208,9 @@ async def test_the_model_is_told_of_an_outage_in_words_until_it_ends(new_stack):
         stack.wait_until_whole()
         recalled = await agent.call("recall", query="puppy")
         assert (recalled.keys(), len(recalled["hits"])) == ({"degraded", "hits"}, 1)
+
+
+async def test_with_memory_away_the_model_is_told_what_it_cannot_conclude(new_stack):
+    async with in_process(new_stack().target, "ana") as agent:
+        assert "does not mean that nothing" in await agent.fail("recall", query="dog")
+        assert "may still have been made" in await agent.fail("remember", text="a dog")
