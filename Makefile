@@ -5,6 +5,8 @@ BIN := .venv/bin
 PIP := $(BIN)/pip --quiet --disable-pip-version-check
 SERVER := .venv/server-ready
 READY := .venv/ready
+PEERS := .tools/peers/ready
+DATA ?= ../shared/data/locomo
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 export PYTHON
 
@@ -40,6 +42,17 @@ test-deploy: $(READY) ## Check deploy/ against a real Kubernetes API server (nee
 
 soak: $(READY) ## Kill and freeze the services 200 times under traffic
 	WOODFROG_TEST_FAULTS=200 $(BIN)/pytest --timeout 0 -s tests/robustness/test_faults.py $(ARGS)
+
+$(PEERS): benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .tools/peers
+	.tools/peers/bin/pip install --quiet --requirement $<
+	@touch $@
+
+bench: $(READY) $(PEERS) ## Compare with Chroma and mem0 on the data set in DATA (Linux)
+	$(BIN)/python -m benchmarks.compare $(DATA) $(ARGS)
+
+bench-scale: $(READY) ## Measure stores of up to 1,000,000 memories (Linux)
+	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 lint: $(READY) ## Check style, types, import direction, the protos and generated code
 	$(BIN)/ruff check .

@@ -124,3 +124,18 @@ def test_no_score_depends_on_another_namespace(frog, namespace):
     before = scores()
     fill(frog, f"{namespace}/other", **{f"m{n}": "red red wine" for n in range(50)})
     assert scores() == before
+
+
+def test_in_a_large_namespace_common_words_still_count_and_still_find(stack, frog, namespace):
+    for start in range(0, 7000, 1000):
+        texts = ("ana ben" + " kayak" * (n % 20 == 0) for n in range(start, start + 1000))
+        frog.add_many([{"text": text} for text in texts], namespace=namespace)
+    late = {"most": "ana ana kayak", "least": "eve eve kayak", "common": "ana alone"}
+    frog.add_many(
+        [{"id": i, "text": t, "tags": ["late"]} for i, t in late.items()], namespace=namespace
+    )
+    search = {"namespace": namespace, "mode": "keyword"}
+    found = ids(frog.search("ana kayak", **search))
+    assert (found[0], "least" in found) == ("most", False)
+    assert ids(frog.search("ana kayak", filter={"tags": "late"}, **search)) == list(late)
+    stack.wait_until_whole()

@@ -6,7 +6,7 @@ namespaces alone, so SQLite and PostgreSQL rank alike and no tenant sways anothe
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -49,6 +49,14 @@ class _Table(Protocol):
     def lookup(
         self, connection: sa.Connection, namespace_keys: Sequence[int], wanted: Sequence[str]
     ) -> Sequence[str | None]: ...
+    def holders(
+        self, connection: sa.Connection, namespace_keys: Sequence[int], wanted: Sequence[str]
+    ) -> Sequence[int]: ...
+    def occurrences(
+        self, connection: sa.Connection, keys: Sequence[int], wanted: Sequence[str]
+    ) -> Iterable[tuple[str, int, int]]:
+        """Of these terms in these memories: the term, the posting and how often it occurs."""
+
     def contents(
         self, connection: sa.Connection, first: int, last: int
     ) -> Iterator[tuple[int, Entry]]:
@@ -95,6 +103,28 @@ class _Fts5:
             .scalars()
             .all()
         )
+
+    def holders(
+        self, connection: sa.Connection, namespace_keys: Sequence[int], wanted: Sequence[str]
+    ) -> Sequence[int]:
+        found = connection.exec_driver_sql(
+            "SELECT (SELECT coalesce(sum(doc), 0) FROM json_each(?) AS namespace"
+            " CROSS JOIN keyword_counts ON term = namespace.value || '_' || wanted.value)"
+            " FROM json_each(?) AS wanted",
+            (json.dumps(namespace_keys), json.dumps(wanted, ensure_ascii=False)),
+        )
+        return found.scalars().all()
+
+    def occurrences(
+        self, connection: sa.Connection, keys: Sequence[int], wanted: Sequence[str]
+    ) -> Iterable[tuple[str, int, int]]:
+        found = connection.exec_driver_sql(
+            "SELECT entry.id, c0 || ' ' FROM json_each(?) CROSS JOIN keywords_content AS entry ON"
+            f" entry.id BETWEEN value << {LENGTH_BITS} AND value << {LENGTH_BITS} | {MAX_LENGTH}",
+            (json.dumps(keys),),
+        ).all()
+        # No term holds an underscore or a space, so this matches whole terms only.
+        return [(t, posting, tokens.count(f"_{t} ")) for t in wanted for posting, tokens in found]
 
     def contents(
         self, connection: sa.Connection, first: int, last: int
@@ -156,6 +186,26 @@ class _PostingTable:
             .all()
         )
 
+    def holders(
+        self, connection: sa.Connection, namespace_keys: Sequence[int], wanted: Sequence[str]
+    ) -> Sequence[int]:
+        found = connection.exec_driver_sql(
+            "SELECT (SELECT count(*) FROM keywords WHERE namespace_key = ANY(%s::bigint[])"
+            ' AND term = wanted COLLATE "C") FROM unnest(%s::text[]) AS wanted',
+            (list(namespace_keys), list(wanted)),
+        )
+        return found.scalars().all()
+
+    def occurrences(
+        self, connection: sa.Connection, keys: Sequence[int], wanted: Sequence[str]
+    ) -> Iterable[tuple[str, int, int]]:
+        found = connection.exec_driver_sql(
+            "SELECT term, posting, occurrences FROM keywords"
+            f" WHERE posting >> {LENGTH_BITS} = ANY(%s::bigint[]) AND term || '' = ANY(%s::text[])",
+            (list(keys), list(wanted)),
+        )
+        return [(term, posting, count) for term, posting, count in found]
+
     def contents(
         self, connection: sa.Connection, first: int, last: int
     ) -> Iterator[tuple[int, Entry]]:
@@ -194,6 +244,23 @@ def lookup(
     """The postings of each term."""
     found = table(connection).lookup(connection, namespace_keys, wanted)
     return [np.fromstring(text or "", dtype=np.int64, sep=",") for text in found]
+
+
+def holders(
+    connection: sa.Connection, namespace_keys: Sequence[int], wanted: Sequence[str]
+) -> Sequence[int]:
+    """How many memories hold each term. It costs far less than their postings."""
+    return table(connection).holders(connection, namespace_keys, wanted)
+
+
+def lookup_among(
+    connection: sa.Connection, memory_keys: Sequence[int], wanted: Sequence[str]
+) -> list[Postings]:
+    """The postings of each term, in these memories alone."""
+    found: dict[str, list[int]] = {term: [] for term in wanted}
+    for term, posting, count in table(connection).occurrences(connection, memory_keys, wanted):
+        found[term] += [posting] * count
+    return [np.array(postings, dtype=np.int64) for postings in found.values()]
 
 
 def expected(connection: sa.Connection) -> Iterator[list[Entry]]:

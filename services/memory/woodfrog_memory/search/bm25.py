@@ -13,10 +13,12 @@ _K1, _B = 0.9, 0.4
 
 @dataclass(frozen=True)
 class Matches:
-    """Every memory that holds any of the terms, in rising order of key."""
+    """The memories that hold any of the terms, in rising order of key."""
 
     keys: npt.NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     scores: npt.NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    #: False: those that hold only very common terms are left out.
+    complete: bool = True
 
     def best(self, count: int) -> list[tuple[int, float]]:
         """The top matches. Of equals, the newer goes first."""
@@ -31,16 +33,30 @@ class Matches:
         kept = np.isin(self.keys, keys)
         return Matches(self.keys[kept], self.scores[kept])
 
+    def plus(self, common: "Matches") -> "Matches":
+        """Add what some of these memories score for further terms."""
+        scores = self.scores.copy()
+        scores[np.searchsorted(self.keys, common.keys)] += common.scores
+        return Matches(self.keys, scores, complete=False)
+
 
 def score(
-    postings: Sequence[npt.NDArray[np.int64]], length_bits: int, documents: int, total_length: int
+    postings: Sequence[npt.NDArray[np.int64]],
+    length_bits: int,
+    documents: int,
+    total_length: int,
+    holder_counts: Sequence[int] | None = None,
 ) -> Matches:
-    """Each list has a number for each occurrence of one term: a key, then a length's bits."""
+    """Each list has a number for each occurrence of one term: a key, then a length's bits.
+
+    For lists that are not whole, `holder_counts` says how many memories hold each term.
+    """
     average = max(total_length, 1) / max(documents, 1)
     found, gains = [], []
-    for occurrences in postings:
+    for at, occurrences in enumerate(postings):
         holders, counts = np.unique(occurrences, return_counts=True)
-        rarity = math.log1p((max(documents - len(holders), 0) + 0.5) / (len(holders) + 0.5))
+        held = holder_counts[at] if holder_counts else len(holders)
+        rarity = math.log1p((max(documents - held, 0) + 0.5) / (held + 0.5))
         lengths = holders & ((1 << length_bits) - 1)
         found.append(holders >> length_bits)
         gains.append(

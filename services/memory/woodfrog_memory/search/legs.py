@@ -17,29 +17,66 @@ from woodfrog_memory.search.fusion import Facts, Leg
 # Guessed. More terms than this are a pasted page, whose first ones say enough.
 _MOST_TERMS = 256
 _SECOND_TRY = 8
+# Measured: this many postings take about as long as the rest of a search.
+_POSTINGS = 6000
+# Guessed: how many times the wanted matches are scored for common terms too.
+_SHORTLIST = 6
 
 
-def match_keywords(view: View, query: str) -> bm25.Matches:
-    """Stop words count only when the query has no other term."""
+def match_keywords(view: View, query: str, depth: int | None) -> bm25.Matches:
+    """Score enough memories to find the best `depth`; with None, all that match.
+
+    Stop words count only when the query has no other term. In a large scope the rarer terms draw
+    up a shortlist, and the common ones, which weigh least and cost most, are read for that alone.
+    """
     telling, stop = terms.of_query(query)
     if not (view.namespace_keys and (wanted := (telling or stop)[:_MOST_TERMS])):
         return bm25.Matches()
-    postings = keywords.lookup(view.connection, view.namespace_keys, wanted)
-    return bm25.score(postings, keywords.LENGTH_BITS, view.documents, view.length)
+    scope = (view.connection, view.namespace_keys)
+    statistics = (keywords.LENGTH_BITS, view.documents, view.length)
+    common: dict[str, int] = {}
+    if depth and len(wanted) > 1 and view.documents > _POSTINGS // 2:
+        common = _common(dict(zip(wanted, keywords.holders(*scope, wanted), strict=True)), depth)
+    rare = [term for term in wanted if term not in common]
+    matches = bm25.score(keywords.lookup(*scope, rare), *statistics)
+    if not (depth and common):
+        return matches
+    shortlist = [key for key, _ in matches.best(_SHORTLIST * depth)]
+    postings = keywords.lookup_among(view.connection, shortlist, list(common))
+    return matches.plus(bm25.score(postings, *statistics, list(common.values())))
 
 
-def keyword_leg(view: View, matches: bm25.Matches, depth: int, facts: dict[int, Facts]) -> Leg:
+def _common(holders: dict[str, int], depth: int) -> dict[str, int]:
+    """The terms whose postings do not fit the budget, once rarer ones have filled a shortlist."""
+    common, taken = {}, 0
+    for term, count in sorted(holders.items(), key=lambda item: item[1]):
+        if taken >= _SHORTLIST * depth and taken + count > _POSTINGS:
+            common[term] = count
+        else:
+            taken += count
+    return common
+
+
+def keyword_leg(
+    view: View, query: str, matches: bm25.Matches, depth: int, facts: dict[int, Facts]
+) -> Leg:
     """The best `depth` matches in scope. What the ledger says of them is added to `facts`."""
-    return _confirmed(
-        lambda count, among: (matches if among is None else matches.among(among)).best(count),
-        lambda keys: (
-            {key: facts[key] for key in keys if key in facts}
-            | candidates.by_key(view, [k for k in keys if k not in facts])
-        ),
-        view.keys,
-        depth,
-        facts,
-    )
+
+    def check(keys: list[int]) -> dict[int, Facts]:
+        known = {key: facts[key] for key in keys if key in facts}
+        return known | candidates.by_key(view, [key for key in keys if key not in facts])
+
+    def best(count: int, among: Sequence[int] | None) -> Leg:
+        return (matches if among is None else matches.among(among)).best(count)
+
+    if not matches.complete:
+        # A shortlist will do if enough of its head is in scope. Otherwise score every match.
+        found = matches.best(2 * depth)
+        if len(passed := check([key for key, _ in found])) >= depth:
+            facts.update(passed)
+            return [(key, score) for key, score in found if key in passed][:depth]
+        matches = match_keywords(view, query, None)
+    return _confirmed(best, check, view.keys, depth, facts)
 
 
 def vector_leg(

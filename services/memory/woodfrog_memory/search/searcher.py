@@ -49,6 +49,11 @@ class Query:
     diversity: float = 0
     neighbours: int = 0
 
+    @property
+    def depth(self) -> int:
+        """How many candidates each leg brings."""
+        return max(fusion.DEPTH + 1, self.limit)
+
 
 @dataclass(frozen=True)
 class Hit:
@@ -172,11 +177,10 @@ class _Run:
     def _survey(self, view: View) -> None:
         self.coverage = coverage.of(view, self.lane.generation.key, self.lane.position)
         if self.query.mode != "vector":
-            self.matches = legs.match_keywords(view, self.query.text)
+            self.matches = legs.match_keywords(view, self.query.text, self.query.depth)
 
     def _rank(self, view: View) -> None:
-        query, index = self.query, self.lane.index
-        depth = max(fusion.DEPTH + 1, query.limit)
+        query, index, depth = self.query, self.lane.index, self.query.depth
         facts: dict[int, fusion.Facts] = {}
         if index and self.vector is not None:
             try:
@@ -186,9 +190,9 @@ class _Run:
             except WoodfrogError as error:
                 self.problems[error.reason] = error.message
         if self.matches is None and self.problems:  # keywords stand in for the vector leg
-            self.matches = legs.match_keywords(view, query.text)
+            self.matches = legs.match_keywords(view, query.text, depth)
         if self.matches is not None:
-            self.keyword_leg = legs.keyword_leg(view, self.matches, depth, facts)
+            self.keyword_leg = legs.keyword_leg(view, query.text, self.matches, depth, facts)
 
         parts = fusion.combine(self.keyword_leg, self.vector_leg)
         lenders = fusion.lenders(parts, facts)
@@ -216,7 +220,7 @@ class _Run:
     def _fetch(self, view: View, ranking: list[fusion.Scored]) -> None:
         query = self.query
         if query.diversity:
-            ranking = ranking[: max(fusion.DEPTH, query.limit)]
+            ranking = ranking[: query.depth]
             stored = vectors.of_memories(
                 view.connection, self.lane.generation.key, [s.key for s in ranking]
             )

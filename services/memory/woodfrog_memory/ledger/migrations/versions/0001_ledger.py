@@ -17,6 +17,7 @@ KEYWORDS = {
         "CREATE VIRTUAL TABLE keywords USING fts5(tokens, columnsize = 0,"
         " tokenize = \"ascii tokenchars '_+#'\")",
         "CREATE VIRTUAL TABLE keyword_terms USING fts5vocab(keywords, instance)",
+        "CREATE VIRTUAL TABLE keyword_counts USING fts5vocab(keywords, row)",
     ),
     "postgresql": (
         'CREATE TABLE keywords (namespace_key bigint, term text COLLATE "C", posting bigint,'

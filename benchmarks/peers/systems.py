@@ -1,0 +1,157 @@
+"""The peers, each with Woodfrog's default model and the prefixes that it was trained with."""
+
+import hashlib
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from sentence_transformers import SentenceTransformer
+
+MODEL, REVISION = "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52"
+QUERY, PASSAGE = "query: ", "passage: "
+THREADS = len(os.sched_getaffinity(0))
+Rows = list[dict[str, Any]]
+
+torch.set_num_threads(THREADS)
+
+
+class SentenceTransformers:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.model = SentenceTransformer(MODEL, revision=REVISION, device="cpu")
+
+    def warm(self) -> None:
+        self.embed(["warm"] * 32)
+
+    def embed(self, texts: list[str]) -> None:
+        self.model.encode(texts, prompt=PASSAGE, normalize_embeddings=True)
+
+    def operations(self, texts: list[str]) -> int:
+        """The multiplications and additions in the matrix products that these texts need."""
+        config = self.model[0].auto_model.config
+        width, inner = config.hidden_size, config.intermediate_size
+        tokens = self.model.tokenizer([PASSAGE + text for text in texts], truncation=True)
+        per_layer = sum(
+            n * (4 * width * width + 2 * width * inner + 2 * n * width)
+            for n in map(len, tokens["input_ids"])
+        )
+        return 2 * config.num_hidden_layers * per_layer
+
+    def matrix_rates(self) -> dict[str, float]:
+        """The best operations a second that torch reaches on large square matrices."""
+        rates, size = {}, 2048
+        for name, product in [
+            ("float32", torch.mm),
+            ("bfloat16", torch.mm),
+            ("int8", torch._int_mm),
+        ]:
+            matrix, best = torch.randint(-9, 9, (size, size)).to(getattr(torch, name)), np.inf
+            stop = time.perf_counter() + 2
+            while (began := time.perf_counter()) < stop:
+                product(matrix, matrix.T)
+                best = min(best, time.perf_counter() - began)
+            rates[name] = 2 * size**3 / best
+        return rates
+
+
+class OnnxRuntime(SentenceTransformers):
+    """Float32, in batches of like length and about 768 tokens, which suit it best."""
+
+    def __init__(self, folder: Path) -> None:
+        import onnxruntime
+
+        super().__init__(folder)
+        sample = self.model.tokenizer(["a b c", "d"], padding=True, return_tensors="pt")
+        self.inputs = ("input_ids", "attention_mask")
+        shape = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+        torch.onnx.export(
+            self.model[0].auto_model,
+            f=folder / "model.onnx",
+            kwargs={name: sample[name] for name in self.inputs},
+            dynamic_shapes=dict.fromkeys(self.inputs, shape),
+            verbose=False,
+        )
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = THREADS
+        self.session = onnxruntime.InferenceSession(folder / "model.onnx", options)
+
+    def embed(self, texts: list[str]) -> None:
+        encoded = self.model.tokenizer([PASSAGE + text for text in texts], truncation=True)
+        waiting = sorted(encoded["input_ids"], key=len, reverse=True)
+        while waiting:
+            size = max(1, 768 // len(waiting[0]))
+            batch, waiting = self.model.tokenizer.pad({"input_ids": waiting[:size]}), waiting[size:]
+            feed = {name: np.array(batch[name]) for name in self.inputs}
+            sums = (self.session.run(None, feed)[0] * feed["attention_mask"][..., None]).sum(axis=1)
+            sums /= np.linalg.norm(sums, axis=1, keepdims=True)
+
+
+class Chroma(SentenceTransformers):
+    """In its caller's process, with a collection for each namespace, so that it needs no filter."""
+
+    def __init__(self, folder: Path) -> None:
+        import chromadb
+
+        super().__init__(folder)
+        settings = chromadb.Settings(anonymized_telemetry=False)
+        self.client = chromadb.PersistentClient(folder / "chroma", settings)
+        self.collections, self.documents, self.queries = {}, [], []
+
+    def add(self, namespace: str, rows: Rows) -> None:
+        if namespace not in self.collections:
+            self.collections[namespace] = self.client.create_collection(
+                hashlib.sha256(namespace.encode()).hexdigest(),
+                configuration={"hnsw": {"space": "cosine"}},
+                embedding_function=None,
+            )
+        texts = [row["text"] for row in rows]
+        vectors = self.model.encode(texts, prompt=PASSAGE, normalize_embeddings=True)
+        self.collections[namespace].add([row["id"] for row in rows], vectors, documents=texts)
+        self.documents.append(vectors)
+
+    def search(self, namespace: str, query: str) -> list[str]:
+        self.queries.append(self.model.encode([query], prompt=QUERY, normalize_embeddings=True))
+        return self.collections[namespace].query(self.queries[-1], n_results=10)["ids"][0]
+
+    def save_vectors(self, path: str) -> None:
+        """They are the reference that Woodfrog's lower precision is judged by."""
+        np.savez(path, documents=np.vstack(self.documents), queries=np.vstack(self.queries))
+
+
+class Mem0:
+    """Without its language model (`infer=False`), on the Qdrant that it embeds."""
+
+    def __init__(self, folder: Path) -> None:
+        from mem0 import Memory
+
+        qdrant = {"path": str(folder / "mem0"), "embedding_model_dims": 384, "on_disk": True}
+        model = {"model": MODEL, "model_kwargs": {"revision": REVISION, "device": "cpu"}}
+        self.memory = Memory.from_config(
+            {
+                "vector_store": {"provider": "qdrant", "config": qdrant},
+                "embedder": {"provider": "huggingface", "config": model},
+                "llm": {"provider": "openai", "config": {"api_key": "never-called"}},
+                "history_db_path": str(folder / "mem0-history.db"),
+            }
+        )
+        # It has no setting for prefixes.
+        plain = self.memory.embedding_model.embed
+        self.memory.embedding_model.embed = lambda text, action=None: plain(
+            (QUERY if action == "search" else PASSAGE) + text
+        )
+        self.names: dict[str, str] = {}
+
+    def warm(self) -> None:
+        self.memory.embedding_model.embed("warm")
+
+    def add(self, namespace: str, rows: Rows) -> None:
+        messages = [{"role": "user", "content": row["text"]} for row in rows]
+        results = self.memory.add(messages, user_id=namespace, infer=False)["results"]
+        self.names |= {made["id"]: row["id"] for made, row in zip(results, rows, strict=True)}
+
+    def search(self, namespace: str, query: str) -> list[str]:
+        found = self.memory.search(query, top_k=10, filters={"user_id": namespace}, threshold=0)
+        return [self.names[hit["id"]] for hit in found["results"]]
