@@ -69,9 +69,9 @@ def test_every_table_is_copied_or_left_out_on_purpose():
 
 
 def test_the_bytes_that_are_digested_never_change():
-    assert tables.encode((None, -2, 0.5, "é", b"\0")).hex() == (
-        "2d" "69fffffffffffffffe" "663fe0000000000000" "620000000000000002c3a9" "62000000000000000100"
-    )  # fmt: skip
+    assert tables.encode((None, -2, 0.5, "é", b"\0")) == bytes.fromhex(
+        "2d 69fffffffffffffffe 663fe0000000000000 620000000000000002c3a9 62000000000000000100"
+    )
     assert tables.encode(("ab", "c")) != tables.encode(("a", "bc"))
 
 

@@ -17,7 +17,7 @@ class Authority:
         self.file = self._sign(name, self._key, x509.BasicConstraints(ca=True, path_length=0))
 
     def issue(self, name, host="127.0.0.1"):
-        """The settings of a program that has a certificate for `host`, and trusts this authority."""
+        """The settings of a program with a certificate for `host`, which trusts this authority."""
         key, key_file = ec.generate_private_key(ec.SECP256R1()), self._folder / f"{name}.key"
         plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         key_file.write_bytes(key.private_bytes(_PEM, *plain))
