@@ -146,7 +146,10 @@ class Output:
         if existing := getattr(error, "existing", None):
             self.note(f"stored as {one_line(existing.id)}: {_cell(existing.text).plain}")
         if error.reason == Reason.UNREACHABLE:
-            self.note("Is it running? Start it with `woodfrog up`, or set WOODFROG_TARGET.")
+            self.note(
+                "Is it running? Start it with `woodfrog up`, or set WOODFROG_TARGET, "
+                "and WOODFROG_TLS_CA if it uses TLS."
+            )
         if request_id := error.details.get("request_id"):
             self.note(f"If it may have arrived, repeat it safely with --request-id {request_id}")
 

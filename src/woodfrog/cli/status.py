@@ -93,7 +93,7 @@ def _memory_rows(status: records.Status) -> Iterator[Row]:
         if backup.error:
             yield "", backup.error, "red"
     else:
-        yield "backup", "none has run", ""
+        yield "backup", "none reported", ""
 
 
 def _last_success(of: records.BackupStatus | records.CanaryStatus) -> str:
