@@ -34,6 +34,8 @@ _OPTIONS = (
     # gRPC reads a whole request before a handler can refuse it. Past this many on one connection,
     # calls wait at their sender. Twice the default max_writes, so that push-back comes first.
     ("grpc.max_concurrent_streams", 128),
+    # Otherwise a call that takes the place of one just ended is often refused as UNAVAILABLE.
+    ("grpc.http.overload_protection", 0),
     ("grpc.http2.min_ping_interval_without_data_ms", channels.KEEPALIVE_MS // 2),
     ("grpc.keepalive_permit_without_calls", 1),
     # A caller looks its target up again only when a connection ends, so without this it would never
