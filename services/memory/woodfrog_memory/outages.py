@@ -1,7 +1,7 @@
 """Tells the log and the metrics when a part of the service goes away and comes back."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, get_args
 
 import structlog
 from prometheus_client import Counter
@@ -15,6 +15,9 @@ Part = Literal["embedder", "index", "ledger"]
 
 _OUTAGES = Counter("woodfrog_outages", "Times that a part went away.", ("part",))
 _RECOVERIES = Counter("woodfrog_recoveries", "Times that a part came back.", ("part",))
+for _part in get_args(Part):
+    _OUTAGES.labels(_part)
+    _RECOVERIES.labels(_part)
 
 
 def reporter(part: Part, **where: str) -> Callable[[Outage | None], None]:
