@@ -18,7 +18,7 @@ from benchmarks import embedding, load
 from benchmarks.dataset import Dataset, Question
 from benchmarks.peer import PYTHON, Peer, peer
 from benchmarks.report import Report
-from benchmarks.running import milliseconds, peak_megabytes, timed_search, trio
+from benchmarks.running import embedder_address, milliseconds, peak_megabytes, timed_search, trio
 from woodfrog import Client
 
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -110,8 +110,7 @@ def main(
         scratch = Path(temporary)
         with trio(scratch) as (frog, pid):
             embedder = frog.supervisor_status().embedders[0]
-            host, port = frog.settings.target.split(":")
-            address = f"{host}:{int(port) + 1}"
+            address = embedder_address(frog)
             print(f"Embedder: {embedder.runtime}", flush=True)
             with ExitStack() as held:
                 others = {

@@ -56,6 +56,11 @@ def trio(folder: Path, *flags: str) -> Iterator[tuple[Client, int]]:
         yield frog, up.pid
 
 
+def embedder_address(frog: Client) -> str:
+    host, port = frog.settings.target.split(":")
+    return f"{host}:{int(port) + 1}"
+
+
 def timed_search(frog: Client, query: str, **options: object) -> tuple[list[str], float]:
     """The hits' ids, and the seconds that the caller waited."""
     began = time.perf_counter()

@@ -40,6 +40,11 @@ class Matches:
         return Matches(self.keys, scores, complete=False)
 
 
+def rarity(holders: int, documents: int) -> float:
+    """What a text of average length scores for holding a term once."""
+    return math.log1p((max(documents - holders, 0) + 0.5) / (holders + 0.5))
+
+
 def score(
     postings: Sequence[npt.NDArray[np.int64]],
     length_bits: int,
@@ -55,12 +60,11 @@ def score(
     found, gains = [], []
     for at, occurrences in enumerate(postings):
         holders, counts = np.unique(occurrences, return_counts=True)
-        held = holder_counts[at] if holder_counts else len(holders)
-        rarity = math.log1p((max(documents - held, 0) + 0.5) / (held + 0.5))
+        weight = rarity(holder_counts[at] if holder_counts else len(holders), documents)
         lengths = holders & ((1 << length_bits) - 1)
         found.append(holders >> length_bits)
         gains.append(
-            rarity * (_K1 + 1) * counts / (counts + _K1 * (1 - _B + _B / average * lengths))
+            weight * (_K1 + 1) * counts / (counts + _K1 * (1 - _B + _B / average * lengths))
         )
     if not any(map(len, found)):
         return Matches()

@@ -73,13 +73,18 @@ def gains(leg: Leg, floor: float | None = None) -> dict[int, float]:
     return found
 
 
-def combine(keyword: Leg, vector: Leg) -> dict[int, dict[str, float]]:
-    """Each candidate's parts from the legs."""
+def combine(keyword: Leg, vector: Leg, unique_word: float) -> dict[int, dict[str, float]]:
+    """Each candidate's parts from the legs.
+
+    The keyword leg weighs less if even its best scores under `unique_word`, the worth of a word
+    that one memory alone holds: a name that is in every other memory is little evidence.
+    """
     parts: dict[int, dict[str, float]] = defaultdict(dict)
     # A short keyword leg holds every match, so all other memories score nothing.
-    for name, found in (("keyword", gains(keyword, floor=0)), ("vector", gains(vector))):
-        for key, gain in found.items():
-            parts[key][name] = gain
+    for key, gain in gains(keyword, floor=0).items():
+        parts[key]["keyword"] = gain * min(1, keyword[0][1] / unique_word)
+    for key, gain in gains(vector).items():
+        parts[key]["vector"] = gain
     return parts
 
 

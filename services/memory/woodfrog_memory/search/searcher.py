@@ -194,7 +194,7 @@ class _Run:
         if self.matches is not None:
             self.keyword_leg = legs.keyword_leg(view, query.text, self.matches, depth, facts)
 
-        parts = fusion.combine(self.keyword_leg, self.vector_leg)
+        parts = fusion.combine(self.keyword_leg, self.vector_leg, bm25.rarity(1, view.documents))
         lenders = fusion.lenders(parts, facts)
         fusion.lend(parts, lenders, candidates.neighbours(view, lenders))
         facts |= candidates.by_key(view, parts.keys() - facts.keys())

@@ -1,0 +1,42 @@
+"""Measures near-duplicate thresholds for a model: `python -m benchmarks.thresholds MODEL`.
+
+A type's threshold is the first hundredth that clears, by half a hundredth, every pair of that type
+which states another fact about the same subject.
+"""
+
+import csv
+import math
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import typer
+
+from benchmarks.embedding import embed
+from benchmarks.report import Report
+from benchmarks.running import embedder_address, trio
+from woodfrog.v1.embedder_pb2 import ROLE_DOCUMENT
+
+
+def main(model: str) -> None:
+    with (Path(__file__).parent / "data/pairs.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    with tempfile.TemporaryDirectory() as folder, trio(Path(folder), "--model", model) as (frog, _):
+        columns = {
+            name: embed(embedder_address(frog), [row[name] for row in rows], ROLE_DOCUMENT)
+            for name in list(rows[0])[1:]
+        }
+    facts, types, table = columns.pop("fact"), np.array([row["type"] for row in rows]), {}
+    cosines = {name: (facts * vectors).sum(axis=1) for name, vectors in columns.items()}
+    for kind in dict.fromkeys(types):
+        bar = math.ceil(100 * cosines["same subject"][types == kind].max() + 0.5) / 100
+        flagged = {name: int((each[types == kind] >= bar).sum()) for name, each in cosines.items()}
+        table[str(kind)] = {
+            "threshold": f"{bar:.2f}",
+            "pairs": int((types == kind).sum()),
+        } | flagged
+    Report("thresholds").table(model, table)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,60 @@
+"""One suite on Qdrant Edge, on qdrant-client's local mode, and on WOODFROG_TEST_QDRANT_URL."""
+
+import os
+import threading
+from contextlib import closing
+
+import pytest
+from qdrant_client import QdrantClient
+
+from tests.support.indexed import VectorLedger
+from woodfrog_memory.index import homes, server
+
+SERVER = os.environ.get("WOODFROG_TEST_QDRANT_URL")
+
+
+class OneAtATime:
+    """Local mode is not safe for threads, as a server is."""
+
+    def __init__(self):
+        self._client, self._turn = QdrantClient(":memory:"), threading.Lock()
+
+    def __getattr__(self, name):
+        def call(*arguments, **options):
+            with self._turn:
+                return getattr(self._client, name)(*arguments, **options)
+
+        return call
+
+
+@pytest.fixture(params=["edge", "local", *(["server"] if SERVER else [])])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def ledger(kind, tmp_path):
+    place = {"qdrant_url": SERVER, "qdrant_api_key": os.environ.get("WOODFROG_TEST_QDRANT_API_KEY")}
+    made = VectorLedger(tmp_path, **place if kind == "server" else {})
+    with closing(made.database):
+        yield made
+    homes.discard_others(made.settings, made.store, (), other_epochs=True)
+
+
+@pytest.fixture
+def new_backend(kind, ledger):
+    """Each is a new start of the service, or another replica, on the same index."""
+    made, client = [], OneAtATime()
+
+    def make():
+        if kind == "local":
+            where = (ledger.settings, ledger.store, ledger.generation.key, ledger.dimension)
+            made.append(server.ServerBackend(*where, client))
+            made[-1].grace = 0.2
+        else:
+            made.append(homes.backend(ledger.settings, ledger.store, ledger.generation))
+        return made[-1]
+
+    yield make
+    for backend in made:
+        backend.close()

@@ -1,0 +1,32 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from woodfrog_memory.search import fusion
+
+
+def order(keyword, vector, unique_word=5):
+    parts = fusion.combine(keyword, vector, unique_word)
+    facts = {key: fusion.Facts(key, 0, None, None) for key in parts}
+    return [scored.key for scored in fusion.rank(parts, facts, fusion.Preferences(now=0))]
+
+
+@given(st.lists(st.floats(-1, 1), max_size=60))
+def test_gains_keep_a_legs_order_and_its_ties_within_0_and_1(scores):
+    scores.sort(reverse=True)
+    found = list(fusion.gains(list(enumerate(scores))).values())
+    assert all(0 < gain <= 1 for gain in found)
+    for at in range(1, len(scores)):
+        assert found[at] <= found[at - 1]
+        assert (found[at] == found[at - 1]) == (scores[at] == scores[at - 1])
+
+
+def test_a_clear_keyword_winner_survives_a_model_that_prefers_its_runners_up():
+    keyword = [(0, 40), *((key, 4 - key / 100) for key in range(1, 31))]
+    vector = [(key, 0.9 - key / 1000) for key in range(1, 32)]
+    assert 0 in order(keyword, vector)[:2]
+
+
+def test_a_common_word_alone_does_not_outweigh_meaning():
+    vector = [(1, 0.9), (2, 0.85), (3, 0.8)]
+    assert order([(2, 0.7)], vector)[0] == 1
+    assert order([(2, 5)], vector)[0] == 2
