@@ -3,6 +3,7 @@
 import ipaddress
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import structlog
 from prometheus_client import Gauge
@@ -64,6 +65,14 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def _stamp(path: Path | None) -> tuple[int, int] | None:
+    try:
+        status = path.stat() if path else None
+    except OSError:
+        return None
+    return (status.st_mtime_ns, status.st_size) if status else None
+
+
 class Gate:
     """Checks bearer tokens against the token file, which it reads again every second."""
 
@@ -79,8 +88,8 @@ class Gate:
                 "could read every memory. Set --tokens (see `woodfrog token create`), or "
                 "--allow-unauthenticated."
             )
+        self._read_at, self._stamp = time.monotonic(), _stamp(self._path)
         self._grants = tokens.read(self._path) if self._path else {}
-        self._read_at = time.monotonic()
         self._problem = ""
         TOKEN_FILE_OK.set(1)
 
@@ -88,9 +97,13 @@ class Gate:
         """The grant of a caller who may make this call."""
         if not self.enforcing:
             return _EVERYTHING
-        self._reload()
         scheme, _, token = authorization.partition(" ")
         digest = tokens.digest(token.strip())
+        known = digest in self._own or digest in self._grants
+        # A token that was made a moment ago works at once, and a wrong one costs only a stat.
+        stale = time.monotonic() - self._read_at >= _RELOAD_SECONDS
+        if stale or (not known and self._stamp != _stamp(self._path)):
+            self._reload()
         grant = self._own.get(digest) or self._grants.get(digest)
         if scheme.lower() != "bearer" or grant is None:
             raise Reason.UNAUTHENTICATED.error(
@@ -105,9 +118,9 @@ class Gate:
         return grant
 
     def _reload(self) -> None:
-        if not self._path or time.monotonic() - self._read_at < _RELOAD_SECONDS:
+        if not self._path:
             return
-        self._read_at = time.monotonic()
+        self._read_at, self._stamp = time.monotonic(), _stamp(self._path)
         try:
             self._grants, self._problem = tokens.read(self._path), ""
         except WoodfrogError as error:

@@ -7,7 +7,7 @@ import pytest
 
 from tests.integration.access.guarded import SERVICES
 from tests.support.processes import wait_until
-from woodfrog import UnauthorizedError, WoodfrogError, namespaces, tokens
+from woodfrog import WoodfrogError, namespaces, tokens
 from woodfrog.v1 import memory_pb2 as pb
 
 pytestmark = pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")
@@ -18,9 +18,7 @@ RPC = pb.DESCRIPTOR.services_by_name["MemoryService"].methods_by_name
 @pytest.fixture
 def secret(guarded, namespace):
     """An admin's token that is confined to `namespace`."""
-    made = tokens.create(guarded.token_file, "", tokens.Grant(role="admin", prefix=namespace))
-    wait_until(guarded.client_with(made).status, ignoring=UnauthorizedError)
-    return made
+    return tokens.create(guarded.token_file, "", tokens.Grant(role="admin", prefix=namespace))
 
 
 def answer(call, *arguments, **options):

@@ -21,6 +21,7 @@ def admitted(frog):
 
 def test_a_new_token_works_and_a_removed_one_stops_without_a_restart(guarded):
     file, before = guarded.token_file, guarded.token_file.read_text()
+    assert admitted(guarded.client) == {True}  # so both have just read the file
     create = ("token", "create", "--role", "write", "--prefix", "acme/zoë", "--name", 'Zoë "Z"')
     secret = CommandLine(tokens=file)(*create).out.strip()
     assert (secret in file.read_text(), tokens.digest(secret) in file.read_text()) == (False, True)
@@ -28,7 +29,7 @@ def test_a_new_token_works_and_a_removed_one_stops_without_a_restart(guarded):
         guarded.client_with(secret),
         CommandLine(target=guarded.target, token=secret, **guarded.tls),
     )
-    wait_until(lambda: admitted(frog) == {True})
+    assert admitted(frog) == {True}
 
     cli("import", "-", "-n", "acme/zoë/notes", input='{"text": "mine"}')
     assert '"mine"' in cli("export", "-").out
