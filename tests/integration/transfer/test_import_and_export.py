@@ -94,7 +94,7 @@ def test_bad_rows_are_named_by_line_the_rest_go_in_and_the_exit_code_is_10(
     assert stack.client.count(namespace=namespace, filter={"metadata.colour": "red"}) == 1
 
 
-@pytest.mark.parametrize("victim", ["import", "service"])
+@pytest.mark.parametrize("victim", ["import", pytest.param("service", marks=pytest.mark.slow)])
 def test_an_interrupted_import_run_again_finishes_without_duplicates(
     stack, cli, namespace, tmp_path, victim
 ):

@@ -114,4 +114,4 @@ def test_sigterm_stops_all_three(trio):
 def test_no_log_holds_a_memory_or_a_query(trio):
     logs = [trio.output(), *(file.read_text() for file in trio.data.glob("embedder/*.log"))]
     assert len(logs) == 3
-    assert [word for word in ("peanuts", "tulips", "gardening") if word in "".join(logs)] == []
+    assert [word for word in ("bicycles", "tulips", "gardening") if word in "".join(logs)] == []
