@@ -60,6 +60,7 @@ lint: $(READY) ## Check style, types, import direction, the protos and generated
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint
+	$(BIN)/buf breaking --against tests/released/protos.binpb
 	@rm -rf .tools/stubs && scripts/generate-stubs .tools/stubs
 	diff -r -x __pycache__ .tools/stubs/woodfrog/v1 src/woodfrog/v1
 

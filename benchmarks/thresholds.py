@@ -1,7 +1,6 @@
 """Measures near-duplicate thresholds for a model: `python -m benchmarks.thresholds MODEL`.
 
-A type's threshold is the first hundredth that clears, by half a hundredth, every pair of that type
-which states another fact about the same subject.
+A type's threshold is the highest hundredth that still reports nine in ten of its rewordings.
 """
 
 import csv
@@ -29,7 +28,10 @@ def main(model: str) -> None:
     facts, types, table = columns.pop("fact"), np.array([row["type"] for row in rows]), {}
     cosines = {name: (facts * vectors).sum(axis=1) for name, vectors in columns.items()}
     for kind in dict.fromkeys(types):
-        bar = math.ceil(100 * cosines["same subject"][types == kind].max() + 0.5) / 100
+        bar = math.floor(
+            100 * np.quantile(cosines["reworded"][types == kind], 0.1, method="higher")
+        )
+        bar /= 100
         flagged = {name: int((each[types == kind] >= bar).sum()) for name, each in cosines.items()}
         table[str(kind)] = {
             "threshold": f"{bar:.2f}",
