@@ -63,7 +63,8 @@ def test_a_drain_waits_for_a_young_embedder_and_then_takes_it(site, supervisor, 
     cluster, pod = site.cluster, embedder(minutes=5)
     node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node"}}
     cluster.kubectl("create", "--filename=-", given=[node])
-    drain = Process([tool("kubectl"), "drain", "node"], tmp_path / "drain.log", cluster.env).start()
+    command = [tool("kubectl"), "drain", "node", "--delete-emptydir-data"]
+    drain = Process(command, tmp_path / "drain.log", cluster.env).start()
     try:
         wait_until(lambda: re.search("will retry.*TOO_YOUNG", drain.output()))
         assert not pod.doomed

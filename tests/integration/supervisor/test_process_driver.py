@@ -142,7 +142,7 @@ def test_an_adopted_embedder_that_was_ready_is_judged_as_such_even_if_it_is_sile
 
 @pytest.mark.slow
 def test_of_many_requests_at_once_one_restarts_and_the_rest_are_refused(tmp_path):
-    with Supervised(tmp_path, min_uptime=4) as supervisor:
+    with Supervised(tmp_path, min_uptime=4, stop_grace=20) as supervisor:
         pid = supervisor.embedder(lambda e: e.decision.reason == "HEALTHY").pid
         assert supervisor.restart(validate_only=True).decision.action == pb.ACTION_KEEP
         assert supervisor.embedder().pid == pid

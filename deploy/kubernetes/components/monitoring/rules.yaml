@@ -183,11 +183,12 @@ spec:
             summary: "{{ $labels.instance }} turns away over a tenth of its calls as overloaded."
             runbook_url: docs/runbook.md#woodfrogwritespushedback
 
+        # Until it can, it refuses every token in that file.
         - alert: WoodfrogTokenFileUnreadable
           expr: woodfrog_token_file_ok == 0
-          for: 5m
+          for: 2m
           labels:
-            severity: ticket
+            severity: page
           annotations:
             summary: "{{ $labels.instance }} cannot read its token file."
             runbook_url: docs/runbook.md#woodfrogtokenfileunreadable

@@ -102,11 +102,11 @@ def _configuration(settings: SupervisorSettings) -> client.Configuration:
     configuration.retries, configuration.proxy = False, None
     try:
         if settings.kubeconfig:
-            config.load_kube_config(
+            config.load_kube_config(  # type: ignore[no-untyped-call]
                 str(settings.kubeconfig), client_configuration=configuration, persist_config=False
             )
         else:
-            config.load_incluster_config(configuration)
+            config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
     except Exception as error:  # noqa: BLE001
         # The loader lets out whatever a malformed file causes, and may quote a token from it.
         cause = error if isinstance(error, config.ConfigException) else type(error).__name__
