@@ -85,12 +85,8 @@ class Monitor:
         spaces: Spaces,
         ledger: Recovery[Database],
     ) -> None:
-        self._database, self._settings, self._spaces, self._ledger = (
-            database,
-            settings,
-            spaces,
-            ledger,
-        )
+        self._database, self._settings = database, settings
+        self._spaces, self._ledger = spaces, ledger
         self._rate_limited_since: dict[str, int] = {}
         for reason in REASONS:
             _DEGRADED.labels(reason)

@@ -15,12 +15,13 @@ from woodfrog_memory.records import Record
 from woodfrog_memory.search import legs
 
 # A threshold belongs to one model. The method and the figures are in docs/writes.md.
-_MEASURED: dict[str, Mapping[str, float]] = {
-    "intfloat/e5-small-v2": {"directive": 0.96, "identity": 0.98, "*": 0.97},
-    "sentence-transformers/all-MiniLM-L6-v2": {"directive": 0.88, "identity": 0.94, "*": 0.91},
+_TYPES = ("directive", "insight", "event", "identity")
+_MEASURED = {
+    "intfloat/e5-small-v2": (0.92, 0.93, 0.95, 0.96),
+    "sentence-transformers/all-MiniLM-L6-v2": (0.68, 0.84, 0.86, 0.89),
 }
-# For any other model, err towards silence.
-_UNMEASURED = {"directive": 0.96, "identity": 0.98, "*": 0.97}
+# Guessed, for any other model: it errs towards silence.
+_UNMEASURED = (0.96, 0.96, 0.96, 0.96)
 
 SWEEP = (0.80, 0.85, 0.88, 0.90, 0.92, 0.94, 0.95, 0.96, 0.97, 0.98, 0.99)
 #: Every pair is compared, which takes about a minute at this size.
@@ -36,8 +37,9 @@ class Thresholds:
     configured: Mapping[str, float]
 
     def of(self, kind: str) -> float:
-        table = _MEASURED.get(self.model, _UNMEASURED)
-        return self.configured.get(kind) or self.configured.get("*") or table.get(kind, table["*"])
+        bars = _MEASURED.get(self.model, _UNMEASURED)
+        default = bars[_TYPES.index(kind)] if kind in _TYPES else max(bars)
+        return self.configured.get(kind) or self.configured.get("*") or default
 
 
 @dataclass(frozen=True)
