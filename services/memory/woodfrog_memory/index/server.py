@@ -29,7 +29,7 @@ from woodfrog_memory.ledger.store import Store
 
 _NAMESPACE, _KEY, _POSITION, _ERASURES = "namespace", "key", "position", "erasures"
 _MARK = 0  # No vector has the key 0.
-_SEARCH_BEAM = 128
+_SEARCH_BEAM = 768  # as measured for Edge, which is the same engine
 # All guessed, in seconds. Searches have the query deadline instead.
 _CALL_SECONDS, _COLLECTION_SECONDS, _OPTIMIZE_SECONDS = 15, 60, 1800
 

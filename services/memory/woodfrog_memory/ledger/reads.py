@@ -95,8 +95,8 @@ class View:
     def holds_any(self) -> bool:
         return self.run(self.matching(_memory.key).limit(1)).first() is not None
 
-    def keys(self) -> list[int]:
-        return list(self.run(self.matching(_memory.key)).scalars())
+    def keys(self, limit: int | None = None) -> list[int]:
+        return list(self.run(self.matching(_memory.key).limit(limit)).scalars())
 
     def page(
         self, after: tuple[int, int], size: int, show_deleted: bool

@@ -21,16 +21,17 @@ _SECOND_TRY = 8
 _POSTINGS = 6000
 # Guessed: how many times the wanted matches are scored for common terms too.
 _SHORTLIST = 6
+# Guessed: reading this many memories' entries costs about what a common word's postings do.
+_FEW_MEMORIES = 2000
 
 
 def match_keywords(view: View, query: str, depth: int | None) -> bm25.Matches:
     """Score enough memories to find the best `depth`; with None, all that match.
 
-    Stop words count only when the query has no other term. In a large scope the rarer terms draw
-    up a shortlist, and the common ones, which weigh least and cost most, are read for that alone.
+    In a large scope the rarer terms draw up a shortlist, and the common ones, which weigh least and
+    cost most, are read for that alone.
     """
-    telling, stop = terms.of_query(query)
-    if not (view.namespace_keys and (wanted := (telling or stop)[:_MOST_TERMS])):
+    if not (view.namespace_keys and (wanted := _terms(query))):
         return bm25.Matches()
     scope = (view.connection, view.namespace_keys)
     statistics = (keywords.LENGTH_BITS, view.documents, view.length)
@@ -44,6 +45,22 @@ def match_keywords(view: View, query: str, depth: int | None) -> bm25.Matches:
     shortlist = [key for key, _ in matches.best(_SHORTLIST * depth)]
     postings = keywords.lookup_among(view.connection, shortlist, list(common))
     return matches.plus(bm25.score(postings, *statistics, list(common.values())))
+
+
+def _match_all(view: View, query: str) -> bm25.Matches:
+    """Score every match in scope: from the memories' own entries, if a filter leaves few."""
+    if len(keys := view.keys(_FEW_MEMORIES + 1)) > _FEW_MEMORIES:
+        return match_keywords(view, query, None)
+    wanted = _terms(query)
+    postings = keywords.lookup_among(view.connection, keys, wanted)
+    holders = keywords.holders(view.connection, view.namespace_keys, wanted)
+    return bm25.score(postings, keywords.LENGTH_BITS, view.documents, view.length, holders)
+
+
+def _terms(query: str) -> list[str]:
+    """Stop words count only when the query has no other term."""
+    telling, stop = terms.of_query(query)
+    return (telling or stop)[:_MOST_TERMS]
 
 
 def _common(holders: dict[str, int], depth: int) -> dict[str, int]:
@@ -75,7 +92,7 @@ def keyword_leg(
         if len(passed := check([key for key, _ in found])) >= depth:
             facts.update(passed)
             return [(key, score) for key, score in found if key in passed][:depth]
-        matches = match_keywords(view, query, None)
+        matches = _match_all(view, query)
     return _confirmed(best, check, view.keys, depth, facts)
 
 
