@@ -3,6 +3,9 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.stack import fails_with, ids
+from woodfrog.channels import Credentials, open_channel
+from woodfrog.v1 import memory_pb2 as pb
+from woodfrog.v1.memory_pb2_grpc import MemoryServiceStub
 
 MAY, JUNE = (datetime(2023, month, 1, tzinfo=UTC) for month in (5, 6))
 MEMORIES = {
@@ -16,6 +19,7 @@ MEMORIES = {
 CASES = [
     ({"metadata.n": {"$gte": 10}}, "b"),
     ({"metadata.n": {"$lt": 9.5}}, "a"),
+    ({"metadata.n": {"$gt": -1e308, "$lt": 1e308}}, "ab"),
     ({"metadata.n": 10.0}, "b"),
     ({"metadata.n": 1}, ""),
     ({"metadata.n": {"$eq": [10]}}, "e"),
@@ -39,6 +43,8 @@ CASES = [
     ({"event_time": {"$gte": MAY, "$lt": JUNE}}, "a"),
     ({"create_time": {"$lt": JUNE}}, ""),
     ({"$or": [{"id": "f"}, {"tags": "x"}]}, "af"),
+    ({"$not": {"$or": [{"id": "f"}, {"tags": "x"}]}}, "bcde"),
+    ({"$not": {"thread": "t", "$not": {"type": "insight"}}}, "abdef"),
 ]
 
 
@@ -68,6 +74,21 @@ def test_a_filter_means_the_same_in_list_count_and_every_search_mode(
 def test_a_filter_that_could_mean_nothing_is_refused(frog, filled, filter):
     with fails_with("INVALID_ARGUMENT"):
         frog.count(namespace=filled, filter=filter)
+
+
+def test_a_filter_may_nest_to_its_limit(stack, filled):
+    def tag(name):
+        return {"condition": {"field": "tags", "operator": "OPERATOR_EQ", "value_json": name}}
+
+    nested = tag('"y"')
+    for _ in range(15):
+        nested = {"none_of": {"filters": [tag('"x"'), nested]}}
+    scope = {"namespace": filled, "filter": nested}
+    with open_channel(stack.target, Credentials()) as channel:
+        stub = MemoryServiceStub(channel)
+        assert stub.CountMemories(pb.CountMemoriesRequest(**scope)).count == 4
+        hits = stub.SearchMemories(pb.SearchMemoriesRequest(query="note", **scope)).hits
+    assert sorted(hit.memory.id for hit in hits) == list("cdef")
 
 
 def test_since_and_until_go_by_the_event_time_or_else_the_creation_time(frog, filled):

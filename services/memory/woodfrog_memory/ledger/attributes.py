@@ -37,7 +37,8 @@ def span(path: tuple[str, ...]) -> tuple[bytes, bytes]:
 def comparable(path: tuple[str, ...], bound: str | float) -> tuple[bytes, bytes]:
     """Bounds, the first inclusive, around the entries that can be ordered against `bound`."""
     encoded = _ordered(bound)
-    limits.enforce("the bound of a range", len(encoded) - 1, _ORDERED_BYTES - 1)
+    if not isinstance(bound, float):  # floats, however large, differ within the part that is kept
+        limits.enforce("the bound of a range", len(encoded) - 1, _ORDERED_BYTES - 1)
     return _prefix(path) + encoded[:1], _prefix(path) + bytes([encoded[0] + 1])
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from woodfrog_memory.filters import AllOf, AnyOf, Condition, Filter, Operator
+from woodfrog_memory.filters import AnyOf, Condition, Filter, NoneOf, Operator
 from woodfrog_memory.ledger import attributes, schema
 from woodfrog_memory.ledger.sql import among, among_parameter
 
@@ -25,16 +25,20 @@ def to_sql(node: Filter, *, finding: bool) -> Predicate:
 
     Otherwise it suits checking rows that are already in hand. Both give the same answer.
     """
+    return _holds(node, True, finding)
+
+
+def _holds(node: Filter, truth: bool, finding: bool) -> Predicate:
+    """Negation is pushed down to the conditions. Nested, it would overflow SQLite's parser."""
     if isinstance(node, Condition):
-        if node.field in ("tags", "metadata"):
-            return _on_attributes(node, finding)
-        return _on_column(node)
-    if isinstance(node, AllOf):
-        return sa.and_(sa.true(), *(to_sql(member, finding=finding) for member in node.members))
-    if isinstance(node, AnyOf):
-        return sa.or_(sa.false(), *(to_sql(member, finding=finding) for member in node.members))
-    # A comparison with NULL is unknown, and a plain NOT would leave it so.
-    return sa.case((to_sql(AnyOf(node.members), finding=False), 1), else_=0) == 0
+        in_attributes = node.field in ("tags", "metadata")
+        test = _on_attributes(node, finding and truth) if in_attributes else _on_column(node)
+        # A comparison with NULL is unknown, and a plain NOT would leave it so.
+        return test if truth else sa.case((test, 1), else_=0) == 0
+    members = [_holds(each, truth != isinstance(node, NoneOf), finding) for each in node.members]
+    if isinstance(node, AnyOf) == truth:
+        return sa.or_(sa.false(), *members)
+    return sa.and_(sa.true(), *members)
 
 
 def _on_column(condition: Condition) -> Predicate:
