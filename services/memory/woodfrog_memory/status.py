@@ -66,6 +66,8 @@ class SpaceState:
     embedder_ready: bool
     coverage: Coverage = field(default_factory=Coverage)
     move: Move | None = None
+    #: It is gone from the settings and holds nothing, so nobody misses its embedder.
+    retired: bool = False
 
 
 @dataclass
@@ -115,6 +117,8 @@ class Monitor:
         for lane, state in zip(lanes, status.spaces, strict=True):
             view = reads.View(connection, reads.Scope(prefix, True, lane.generation.space))
             state.coverage = coverage.of(view, lane.generation.key, lane.position)
+            if lane.generation.space not in self._settings.embedder_addresses():
+                state.retired = coverage.is_empty(connection, lane.generation.key)
             if state.coverage.set_aside and not status.set_aside:
                 status.set_aside = coverage.set_aside_memories(view, _LISTED)
             target = self._spaces.moving(lane.generation.space)
@@ -128,6 +132,8 @@ class Monitor:
                 )
 
     def _outages(self, lane: Lane, state: SpaceState) -> list[Outage]:
+        if state.retired:
+            return []
         found, now, space = [], records.now(), lane.generation.space
         if (link := lane.link()) is None:
             found.append(lane.why_no_link())

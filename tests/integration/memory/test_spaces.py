@@ -139,3 +139,52 @@ def test_embedders_behind_one_address_share_the_work_and_a_loading_one_is_skippe
     finally:
         for embedder in pool:
             embedder.kill()
+
+
+def test_timeouts_among_several_embedders_set_no_text_aside(new_stack, tmp_path):
+    pool = [FakeEmbedder(tmp_path, free_port(), document_delay=60).start() for _ in range(3)]
+    try:
+        addresses = "ipv4:" + ",".join(each.address for each in pool)
+        stack = new_stack(embedder=addresses, batch_deadline=0.3)
+        stack.start(embedder=False).wait_until_whole()
+        stack.client.add_many(FACTS[:1])
+
+        def ended():
+            timeouts = stack.metric("woodfrog_indexer_texts_total", result="deferred")
+            return timeouts >= 5 or stack.client.status().set_aside
+
+        wait_until(ended)
+        assert not stack.client.status().set_aside
+    finally:
+        for embedder in pool:
+            embedder.kill()
+
+
+def test_a_wrong_address_given_to_reindex_is_forgotten(new_stack):
+    stack = new_stack().start()
+    stack.client.add_many(FACTS, wait=True)
+    with fails_with("EMBEDDER_UNAVAILABLE"):
+        stack.client.reindex(embedder=f"127.0.0.1:{free_port()}")
+    with fails_with("NOTHING_TO_REINDEX"):
+        stack.client.reindex()
+
+
+def test_reindex_passes_over_a_second_embedder_that_has_gone(new_stack):
+    stack = new_stack(next_embedders=f'{{"default": "127.0.0.1:{free_port()}"}}').start()
+    stack.client.add_many(FACTS, wait=True)
+    stack.embedder.set(model="fake-b")
+    stack.wait_for_reason("MODEL_MISMATCH")
+    stack.client.reindex()
+    stack.wait_until_whole()
+    assert model(stack) == "fake-b"
+
+
+def test_a_space_taken_out_of_the_settings_degrades_only_until_it_is_empty(new_stack, second):
+    stack = new_stack(spaces=f'{{"code": "{second.address}"}}').start()
+    stack.client.add("a dog", id="dog", space="code")
+    stack.memory.kill()
+    del stack.settings["spaces"]
+    stack.start_memory()
+    wait_until(lambda: [d.space for d in stack.client.status().degradations] == ["code"])
+    stack.client.update("dog", space="default")
+    assert [space.name for space in stack.wait_until_whole().spaces] == ["default"]

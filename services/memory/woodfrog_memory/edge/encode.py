@@ -130,7 +130,7 @@ def status(now: Status, backup: BackupRun | None) -> pb.MemoryServiceGetStatusRe
             pb.SetAside(namespace=namespace, id=memory_id, reason=_SET_ASIDE[state])
             for namespace, memory_id, state in now.set_aside
         ],
-        spaces=map(space, now.spaces),
+        spaces=[space(state) for state in now.spaces if not state.retired],
         backup=_backup(backup) if backup else None,
     )
 

@@ -77,8 +77,9 @@ class Link:
         self._channels: list[grpc.aio.Channel] = []
         self._opened = self._probed = 0.0
         self._load_began: float | None = None
-        #: Names the embedder's process, so that its death shows even after a quick restart.
-        self.incarnation = ""
+        #: Names the embedder's process, so that its death shows even after a quick restart. Of
+        #: several behind one address it names the youngest, so that taking turns is no death.
+        self.incarnation, self._youngest_start = "", 0
         #: The provider's push-back, while it lasts. It does not trip the link.
         self.rate_limited = False
         self.recovery: Recovery[Ready] = Recovery(
@@ -250,7 +251,8 @@ class Link:
         status: pb.EmbedderServiceGetStatusResponse = await self._call(
             stub.GetStatus, request, self._settings.query_deadline
         )
-        self.incarnation = f"{status.pid}@{status.start_time.ToMilliseconds()}"
+        if (start := status.start_time.ToMilliseconds()) > self._youngest_start:
+            self.incarnation, self._youngest_start = f"{status.pid}@{start}", start
         self.rate_limited = status.provider_refusal == Reason.PROVIDER_RATE_LIMITED
         return status
 

@@ -1,7 +1,7 @@
 """Keeps a lane running for each generation in the ledger, and moves spaces between models."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import sqlalchemy as sa
@@ -80,19 +80,9 @@ class Spaces:
     async def reindex(self, space: str, address: str) -> None:
         """Begin or resume moving a space to the model that one of its embedders serves."""
         bound, links = self.live(space).generation.model, self._links[space]
-        candidates: Iterable[Link] = reversed(links)
-        if address:
-            link = next((link for link in links if link.address == address), None)
-            link = link or self._connect(address)
-            if link not in links:
-                links.append(link)
-            while not (link.recovery.backend or link.recovery.outage):  # noqa: ASYNC110
-                await asyncio.sleep(0.05)  # bounded by the probe's own timeout
-            candidates = [link]
+        candidates = [await self._join(links, address)] if address else links[::-1]
         for link in candidates:
-            if (ready := link.recovery.backend) is None:
-                raise link.recovery.why_not().error()
-            if bound and not ready.serves(bound):
+            if (ready := link.recovery.backend) and bound and not ready.serves(bound):
                 async with self._turn:
                     under_way = self.moving(space)
                     target = under_way and under_way.generation.model
@@ -102,6 +92,9 @@ class Spaces:
                         )
                         await self._follow_ledger()
                 return
+        for link in candidates:
+            if link.recovery.backend is None:
+                raise link.recovery.why_not().error()
         raise Reason.NOTHING_TO_REINDEX.error(
             f"the space {space!r} is already on its embedder's model. Start an embedder with the "
             "new model and give its address, or restart this one with another --model."
@@ -123,6 +116,22 @@ class Spaces:
     def _connect(self, address: str | None) -> Link:
         link = Link(address, self._settings, self._bell.set)
         self._tasks.create_task(link.run())
+        return link
+
+    async def _join(self, links: list[Link], address: str) -> Link:
+        """The link to `address`. A new one is kept among `links` only if it answers."""
+        if known := next((link for link in links if link.address == address), None):
+            return known
+        link = Link(address, self._settings, self._bell.set)
+        running = self._tasks.create_task(link.run())
+        try:
+            while not (link.recovery.backend or link.recovery.outage):  # noqa: ASYNC110
+                await asyncio.sleep(0.05)  # bounded by the probe's own timeout
+        finally:
+            if link.recovery.backend:
+                links.append(link)
+            else:
+                running.cancel()
         return link
 
     async def _follow_ledger(self) -> None:
