@@ -1,9 +1,11 @@
 """The ledger's background work: watching its health, sweeping, and scrubbing what was erased."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 import sqlalchemy as sa
+import structlog
 
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings import MemorySettings
@@ -13,7 +15,11 @@ from woodfrog_memory.ledger import keywords, schema, store, sweeps
 from woodfrog_memory.ledger.database import WHOLE_STORE, Database
 from woodfrog_memory.recovery import Recovery
 
+log = structlog.get_logger()
+
 _SCRUB_POLL_SECONDS = 2
+# Guessed: a scrub that ran out of room rests for this many times as long as it took.
+_SCRUB_REST = 20
 
 
 class Upkeep:
@@ -75,7 +81,8 @@ class Upkeep:
     async def _scrub(self) -> None:
         while True:
             self._erased.clear()
-            with suppress(WoodfrogError):
+            began = time.monotonic()
+            try:
                 state = await self._database.read(store.read)
                 if state.scrubbed_erasures < state.erasures:
                     await self._database.write((), keywords.scrub)
@@ -83,6 +90,11 @@ class Upkeep:
                     while not await asyncio.to_thread(self._database.truncate_log):  # noqa: ASYNC110
                         await asyncio.sleep(0.5)  # a reader, such as a backup, holds old pages
                     await self._database.write((), _mark_scrubbed, state.erasures)
+            except WoodfrogError as error:
+                if error.reason == Reason.DISK_UNWRITABLE:
+                    log.warning("scrub_failed", why="no room on the disk to rewrite the ledger")
+                    # Each try holds up every writer, and fills what is left of the disk.
+                    await asyncio.sleep(_SCRUB_REST * (time.monotonic() - began))
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._erased.wait(), _SCRUB_POLL_SECONDS)
 

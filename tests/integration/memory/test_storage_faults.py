@@ -134,3 +134,19 @@ def test_an_unwritable_disk_refuses_writes_keeps_reads_and_recovers(new_stack):
     stack.wait_until_whole()
     assert frog.add("accepted", id="m").memory.version == 1
     assert frog.verify().ok
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="needs prlimit")
+def test_an_erasure_with_no_room_to_rewrite_says_so_and_ends_when_there_is(new_stack):
+    stack = new_stack(embedder="none", batch_deadline=1).start(embedder=False)
+    frog = stack.client
+    frog.add_many([{"id": "secret", "text": "zanzibar"}, *[{"text": "." * (1 << 20)}] * 3])
+    # A scrub empties the write-ahead log, so that small writes fit under the limit below.
+    wait_until(lambda: frog.erase(frog.add("first").memory.id).scrubbed)
+    process = psutil.Process(frog.status().pid)
+    limits = process.rlimit(resource.RLIMIT_FSIZE)
+    process.rlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
+    assert not frog.erase("secret").scrubbed
+    wait_until(lambda: "scrub_failed" in stack.memory.output())
+    process.rlimit(resource.RLIMIT_FSIZE, limits)
+    wait_until(lambda: not any(b"zanzibar" in f.read_bytes() for f in stack.data.glob("ledger*")))
