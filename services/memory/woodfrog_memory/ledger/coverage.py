@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from woodfrog.errors import Reason
 from woodfrog_memory import records
-from woodfrog_memory.ledger import backlog, reads, schema
+from woodfrog_memory.ledger import backlog, generations, reads, schema
 from woodfrog_memory.ledger.reads import Statement, View
 from woodfrog_memory.ledger.sql import among, among_parameter
 from woodfrog_memory.recovery import Outage
@@ -48,14 +48,14 @@ def of(view: View, generation: int, position: int | None) -> Coverage:
         pending.append(view.run(lagging, generation=generation, position=position).one()._tuple())
     since = min((since for count, since in pending if count), default=None)
     if position is None:
-        return Coverage(max(0, view.count() - set_aside), since, set_aside)
+        return Coverage(max(0, _size(view) - set_aside), since, set_aside)
     return Coverage(sum(count for count, _ in pending), since, set_aside)
 
 
 def set_aside_memories(view: View, limit: int) -> list[tuple[str, str, backlog.State]]:
     """The namespace, id and state of the first memories that a live generation has set aside."""
-    names, generations = schema.namespaces, schema.generations
-    live = sa.select(generations.c.key).where(generations.c.live == 1)
+    names, generation = schema.namespaces, schema.generations.c
+    live = sa.select(generation.key).where(generation.live == 1)
     query = (
         sa.select(names.c.name, _memories.c.id, _backlog.c.state)
         .join_from(_backlog, _memories, _memories.c.key == _backlog.c.memory_key)
@@ -92,6 +92,12 @@ def progress(connection: sa.Connection, generation: int) -> tuple[int, int]:
 def is_empty(connection: sa.Connection, generation: int) -> bool:
     held = (sa.exists().where(table.c.generation == generation) for table in (_vectors, _backlog))
     return not connection.scalar(sa.select(sa.or_(*held)))
+
+
+def _size(view: View) -> int:
+    """The memories in scope. The kept totals spare a scan, unless a filter or spaces part them."""
+    spaces = {generation.space for generation in generations.read(view.connection)}
+    return view.documents if view.scope.filter is None and len(spaces) == 1 else view.count()
 
 
 def _matching(view: View, statement: Statement, memory_key: sa.ColumnElement[int]) -> Statement:
