@@ -184,7 +184,7 @@ class Server:
                 headers = dict(tuple(context.invocation_metadata() or ()))
                 grant = self._gate.admit(str(headers.get("authorization", "")), need)
                 reply = await handler(request, Call(grant, headers, context.time_remaining))
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 - it becomes the reply's status
                 if not isinstance(error, WoodfrogError):
                     log.error("unexpected_fault", rpc=method.name, **logs.fault(error))
                     error = Reason.INTERNAL.error(

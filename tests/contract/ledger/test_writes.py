@@ -210,3 +210,13 @@ def test_metadata_cannot_move_a_memory_to_another_namespace(frog, namespace):
     frog.update("m", namespace=alice, metadata={"namespace": bob})
     assert ids(frog.search("private", namespace=bob)) == list(frog.list(namespace=bob)) == []
     assert ids(frog.search("private", namespace=alice)) == ["m"]
+
+
+def test_a_delete_whose_reply_would_pass_the_message_limit_is_refused_whole(frog, namespace):
+    names = [str(number) for number in range(260)]
+    for half in (names[:130], names[130:]):
+        bulky = {"text": "x", "metadata": {"k": "v" * 65_000}}
+        frog.add_many([{"id": name, **bulky} for name in half], namespace=namespace)
+    with fails_with("LIMIT_EXCEEDED"):
+        frog.delete_many(names, namespace=namespace)
+    assert frog.delete_many(names[:130], namespace=namespace).deleted_count == 130

@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.processes import wait_until
+from tests.support.fake_embedder import FakeEmbedder
+from tests.support.processes import free_port, wait_until
 from tests.support.stack import fails_with, ids
+from woodfrog import WoodfrogError
 
 pytestmark = [pytest.mark.servers, pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")]
 
@@ -65,7 +67,7 @@ def test_one_request_id_or_version_wins_across_replicas(replicas):
     def update(replica):
         try:
             return replica.client.update("m", text=replica.target, if_version=1).outcome
-        except Exception as error:  # noqa: BLE001
+        except WoodfrogError as error:
             return error.reason
 
     with ThreadPoolExecutor(12) as pool:
@@ -88,3 +90,23 @@ def test_replicas_say_that_postgresql_is_away_and_reconnect_by_themselves(replic
         replica.wait_until_whole()
     replicas[1].client.add("the dog", id="after")
     wait_until(lambda: sorted(ids(replicas[2].client.search("puppy"))) == ["after", "before"])
+
+
+def test_no_replica_answers_silently_empty_at_a_change_of_model(new_stack, postgres, tmp_path):
+    first, url = new_stack(), postgres.new_database()
+    second = FakeEmbedder(tmp_path, free_port(), model="fake-b").start()
+    shared = {"embedder": first.embedder.address, "ledger_url": url}
+    shared["next_embedders"] = f'{{"default": "{second.address}"}}'
+    try:
+        pair = [first.start_memory(**shared), new_stack(data=tmp_path / "b").start_memory(**shared)]
+        whole(pair)
+        first.client.add("a dog", id="m")
+        whole_again = [replica.wait_until_whole() for replica in pair]
+        assert {status.spaces[0].model for status in whole_again} == {"fake-a"}
+        wait_until(first.client.reindex, ignoring=WoodfrogError)
+        while {replica.client.status().spaces[0].model for replica in pair} != {"fake-b"}:
+            for replica in pair:
+                found = replica.client.search("puppy", mode="vector")
+                assert ids(found) == ["m"] or found.pending
+    finally:
+        second.kill()

@@ -3,6 +3,7 @@ import pytest
 from tests.support.fake_embedder import FakeEmbedder
 from tests.support.processes import free_port, wait_until
 from tests.support.stack import fails_with, ids
+from woodfrog import WoodfrogError
 
 pytestmark = pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")
 
@@ -72,7 +73,7 @@ def test_search_stays_whole_during_a_reindex_which_survives_a_kill(new_stack, se
     frog = stack.client
     frog.add_many(FACTS, wait=True)
     second.set(document_delay=60)
-    wait_until(frog.reindex, ignoring=Exception)
+    wait_until(frog.reindex, ignoring=WoodfrogError)
     assert frog.add("another dog", id="late").indexed
     frog.delete("car")
     assert sorted(by_meaning(stack)[:2]) == ["dog", "late"]
@@ -93,7 +94,9 @@ def test_a_cancelled_reindex_leaves_the_space_as_it_was(new_stack, second):
     stack = new_stack().start()
     stack.client.add_many(FACTS, wait=True)
     second.set(document_delay=60)
-    wait_until(lambda: stack.client.reindex(embedder=second.address).reindex, ignoring=Exception)
+    wait_until(
+        lambda: stack.client.reindex(embedder=second.address).reindex, ignoring=WoodfrogError
+    )
     assert stack.client.reindex(cancel=True).reindex is None
     assert (model(stack), by_meaning(stack)[0]) == ("fake-a", "dog")
     assert stack.client.verify().ok

@@ -94,7 +94,7 @@ class Handlers(WriteHandlers):
             self._service.settings.duplicate_thresholds,
         )
         limit = paging.size(request.limit, "the list of pairs")
-        report = await self._read(
+        report = await self._service.database.read_slowly(
             duplicates.report, scope, generation.key, thresholds, threshold, limit
         )
         return encode.duplicate_report(report)

@@ -77,6 +77,11 @@ class Spaces:
         for lane in self._lanes.values():
             lane.wake()
 
+    async def refresh(self) -> None:
+        """Learn now of a swap that has been committed, here or by another replica."""
+        async with self._turn:
+            await self._follow_ledger()
+
     async def reindex(self, space: str, address: str) -> None:
         """Begin or resume moving a space to the model that one of its embedders serves."""
         bound, links = self.live(space).generation.model, self._links[space]

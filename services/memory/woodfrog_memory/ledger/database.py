@@ -50,6 +50,7 @@ class Database:
         )
         # Writers queue for their own threads, so that they never starve readers.
         self._readers = ThreadPoolExecutor(_READ_THREADS, "ledger-read")
+        self._slow_reader = ThreadPoolExecutor(1, "ledger-slow-read")
         self._writers = ThreadPoolExecutor(
             1 if self.embedded else _POSTGRES_WRITE_THREADS, "ledger-write"
         )
@@ -85,6 +86,10 @@ class Database:
         """Run `work` on a snapshot, in a thread."""
         return await self._run(self._readers, self.reading, lambda c: work(c, *args))
 
+    async def read_slowly(self, work: Callable[[sa.Connection, *Ts], T], *args: *Ts) -> T:
+        """Like `read`, for work so long that it must not take a thread from searches."""
+        return await self._run(self._slow_reader, self.reading, lambda c: work(c, *args))
+
     async def write(
         self,
         namespaces: Collection[str] | None,
@@ -114,8 +119,8 @@ class Database:
                 connection.exec_driver_sql("PRAGMA busy_timeout = 10000")
 
     def close(self) -> None:
-        self._readers.shutdown(cancel_futures=True)
-        self._writers.shutdown(cancel_futures=True)
+        for threads in (self._readers, self._slow_reader, self._writers):
+            threads.shutdown(cancel_futures=True)
         self.engine.dispose()
 
     async def _run(

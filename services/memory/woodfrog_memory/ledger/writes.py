@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from woodfrog import namespaces
+from woodfrog import limits, namespaces
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog_memory import records
 from woodfrog_memory.ledger import reads, rows, schema, versions
@@ -124,6 +124,8 @@ def delete(
         with naming_item(item if batch else None):
             old = _checked(old, target, now, show_deleted=False)
         steps[old.key] = deletion(old, now)
+    size = sum(reads.size_of(step.new) for step in steps.values())
+    limits.enforce("the reply, which holds each deleted memory,", size, limits.MESSAGE_BYTES)
     return Receipt(
         [(record, Outcome.UPDATED) for record in versions.save(connection, [*steps.values()])]
     )

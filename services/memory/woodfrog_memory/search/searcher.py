@@ -18,7 +18,7 @@ from woodfrog_memory.deadlines import Deadline
 from woodfrog_memory.embedding import pieces
 from woodfrog_memory.embedding.lane import Lane
 from woodfrog_memory.embedding.spaces import Spaces
-from woodfrog_memory.ledger import candidates, coverage, reads, rows, vectors
+from woodfrog_memory.ledger import candidates, coverage, generations, reads, rows, vectors
 from woodfrog_memory.ledger.coverage import Coverage
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.reads import Scope, View
@@ -79,6 +79,14 @@ class Searcher:
         self._database, self._settings, self._spaces = database, settings, spaces
 
     async def search(self, query: Query, caller: Deadline) -> Answer:
+        run = await self._run(query, caller)
+        if run.outdated:
+            # Shielded: a caller that leaves must not interrupt the change of lanes.
+            await asyncio.shield(self._spaces.refresh())
+            run = await self._run(query, caller)
+        return self._conclude(run)
+
+    async def _run(self, query: Query, caller: Deadline) -> "_Run":
         run = _Run(query, self._spaces.live(str(query.scope.space)))
         if query.mode == "keyword":
             await self._database.read(run.survey_and_rank)
@@ -89,7 +97,7 @@ class Searcher:
         if query.rerank:
             await self._rerank(run, caller)
             await self._database.read(lambda connection: run.fetch(View(connection, query.scope)))
-        return self._conclude(run)
+        return run
 
     async def _embed(self, run: "_Run", caller: Deadline) -> None:
         lane, limit = run.lane, self._settings.query_deadline
@@ -162,6 +170,8 @@ class _Run:
     hits: list[Hit] = field(default_factory=list)
     #: It found nothing, although its scope holds memories.
     missed: bool = False
+    #: A reindex has replaced its lane's generation.
+    outdated: bool = False
 
     def survey(self, connection: sa.Connection) -> None:
         self._survey(View(connection, self.query.scope))
@@ -189,6 +199,8 @@ class _Run:
                 )
             except WoodfrogError as error:
                 self.problems[error.reason] = error.message
+            if not self.vector_leg:
+                self._notice_swap(view)
         if self.matches is None and self.problems:  # keywords stand in for the vector leg
             self.matches = legs.match_keywords(view, query.text, depth)
         if self.matches is not None:
@@ -211,6 +223,12 @@ class _Run:
             self.rerank_texts = [found[key].content.text[:_RERANK_CHARACTERS] for key in keys]
         else:
             self._fetch(view, self.ranking)
+
+    def _notice_swap(self, view: View) -> None:
+        current = {generation.key for generation in generations.read(view.connection)}
+        if self.lane.generation.key not in current:
+            self.outdated = True
+            self.problems[Reason.INDEX_UNAVAILABLE] = "the space has just moved to another model"
 
     def fetch(self, view: View) -> None:
         """Finish in a later snapshot, which must confirm the ranking again."""
