@@ -17,19 +17,20 @@ _memory = _memories.c
 
 def by_key(view: View, keys: Collection[int]) -> dict[int, Facts]:
     """Those of these memories that are visible and in scope."""
-    found = view.run(view.filtered(_BY_KEY, finding=False), keys=keys) if keys else ()
+    found = view.run(view.filtered(_BY_KEY, finding=False), keys=keys).all() if keys else ()
     return {row[0]: Facts(*row) for row in found}
 
 
 def by_vector(view: View, vector_keys: Collection[int]) -> dict[int, Facts]:
     """Those of these vectors that are current, and of visible memories in scope."""
-    found = view.run(view.filtered(_BY_VECTOR, finding=False), keys=vector_keys)
-    return {key: Facts(*facts) for key, *facts in found}
+    found = view.run(view.filtered(_BY_VECTOR, finding=False), keys=vector_keys).all()
+    return {row[0]: Facts(*row[1:]) for row in found}
 
 
 def neighbours(view: View, keys: Collection[int]) -> dict[int, Sequence[int | None]]:
     """The keys around each of these memories in its thread, in the order of NEIGHBOUR_SHARES."""
-    return {key: around for key, *around in view.run(_NEIGHBOURS, keys=keys)} if keys else {}
+    found = view.run(_NEIGHBOURS, keys=keys).all() if keys else ()
+    return {row[0]: row[1:] for row in found}
 
 
 def vectors_in_scope(view: View, generation: int) -> list[int]:

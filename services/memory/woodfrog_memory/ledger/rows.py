@@ -81,7 +81,8 @@ def by_name(connection: sa.Connection, names: Iterable[Name]) -> dict[Name, Reco
 
 
 def by_key(connection: sa.Connection, keys: Iterable[int]) -> dict[int, Record]:
-    return {row.key: to_record(row) for row in connection.execute(_BY_KEY, {"keys": list(keys)})}
+    found = map(to_record, connection.execute(_BY_KEY, {"keys": list(keys)}).all())
+    return {record.key: record for record in found}
 
 
 def at_version(connection: sa.Connection, current: Record, version: int) -> Record | None:
