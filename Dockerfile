@@ -36,8 +36,8 @@ ENV HF_HOME=/cache HF_HUB_DISABLE_TELEMETRY=1
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends gcc libc6-dev \
     && rm -rf /var/lib/apt/lists/*
-# The CPU build. For a GPU, pass --build-arg TORCH_INDEX= and pip's own index is used.
-ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+# By default torch comes with CUDA. Name PyTorch's CPU index to save several gigabytes.
+ARG TORCH_INDEX=
 RUN --mount=source=requirements.lock,target=/src/requirements.lock \
     pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} "$(grep ^torch== /src/requirements.lock)"
 RUN --mount=target=/src pip install --constraint /src/requirements.lock '/src[embedder,tracing]'
