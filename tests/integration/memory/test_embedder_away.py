@@ -1,6 +1,7 @@
 """Memory keeps answering without its embedder, says so, and comes back by itself."""
 
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -128,7 +129,7 @@ def test_a_missing_reranker_is_marked_and_a_working_one_is_fused(new_stack):
     assert stack.client.search("dog", rerank=True).reasons == ["RERANKER_UNAVAILABLE"]
     stack.embedder.set(reranker=True)
     found = stack.client.search("dog", rerank=True)
-    gains = {hit.memory.text: hit.explanation.parts["rerank"] for hit in found.hits}
+    gains = {hit.memory.text: hit.explanation.parts.get("rerank", 0) for hit in found.hits}
     assert not found.degraded
     assert gains["a dog"] > gains["dog dog dog dog"]
 
@@ -178,3 +179,18 @@ def test_a_timeout_never_sets_a_text_aside(new_stack):
     stack.embedder.set(document_delay=0)
     stack.wait_until_whole()
     assert ids(stack.client.search("puppy")) == ["m"]
+
+
+def test_a_memory_that_changes_while_a_search_waits_is_judged_as_it_is_now(new_stack):
+    stack = new_stack(query_deadline=60).start()
+    frog = stack.client
+    frog.add_many([{"id": name, "text": "a dog", "tags": ["t"]} for name in "abc"], wait=True)
+    stack.embedder.freeze()
+    with ThreadPoolExecutor(1) as pool:
+        search = pool.submit(frog.search, "dog", filter={"tags": "t"})
+        started = {"grpc_method": "SearchMemories"}
+        wait_until(lambda: stack.metric("grpc_server_started_total", **started))
+        frog.delete("a")
+        frog.update("b", tags=["other"])
+        stack.embedder.thaw()
+        assert ids(search.result()) == ["c"]

@@ -6,7 +6,7 @@ from woodfrog_memory.search import fusion
 
 def order(keyword, vector, unique_word=5):
     parts = fusion.combine(keyword, vector, unique_word)
-    facts = {key: fusion.Facts(key, 0, None, None) for key in parts}
+    facts = {key: fusion.Facts(key, 1, 0, None, None) for key in parts}
     return [scored.key for scored in fusion.rank(parts, facts, fusion.Preferences(now=0))]
 
 

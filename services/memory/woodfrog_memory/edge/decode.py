@@ -19,7 +19,7 @@ from woodfrog_memory.ledger import writes
 from woodfrog_memory.ledger.reads import Scope
 from woodfrog_memory.ledger.receipts import Request
 from woodfrog_memory.records import Content
-from woodfrog_memory.search.searcher import Query
+from woodfrog_memory.search.run import Query
 from woodfrog_memory.writer import Refuse
 
 T = TypeVar("T")

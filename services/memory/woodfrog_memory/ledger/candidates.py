@@ -69,7 +69,7 @@ def _in_scope(statement: Statement) -> Statement:
     return statement.where(reads.IN_NAMESPACES_CHECK, reads.IN_SPACE, reads.visible(_memory))
 
 
-_FACTS = (_memory.key, _memory.moment, _memory.importance, _memory.thread)
+_FACTS = (_memory.key, _memory.version, _memory.moment, _memory.importance, _memory.thread)
 _NEIGHBOURS = sa.select(_memory.key, *map(_neighbour, NEIGHBOUR_SHARES)).where(
     among_parameter(_memory.key, "keys")
 )

@@ -1,5 +1,6 @@
 """Reading memories. A View applies one scope to whatever is read through it."""
 
+import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -71,6 +72,12 @@ class View:
             "space": scope.space,
             "now": records.now(),
         }
+
+    def later(self, connection: sa.Connection) -> "View":
+        """The same namespaces and statistics, in a later snapshot."""
+        view = copy.copy(self)
+        view.connection = connection
+        return view
 
     def run(self, statement: Statement, **parameters: Any) -> sa.CursorResult[*tuple[Any, ...]]:
         """Run a statement that may use the parameters :namespaces, :space and :now."""

@@ -21,7 +21,7 @@ _LENDERS = 8
 #: What a hit lends to the member of its thread at each distance. An answer follows its question.
 NEIGHBOUR_SHARES = {-2: 0.2, -1: 0.15, 1: 0.3, 2: 0.2}
 _TIME_WEIGHT = 1.0
-_RERANK_OFFSET = 10
+_RERANK_WEIGHT = 2.0
 # Guessed. The first keeps the order of those that the scale leaves at zero.
 _RANK_SHARE = 0.02
 _RECENCY_HALF_LIFE = 30 * 86_400_000_000
@@ -31,6 +31,7 @@ class Facts(NamedTuple):
     """What the ledger says of a candidate."""
 
     key: int
+    version: int
     moment: int
     importance: float | None
     thread: str | None
@@ -88,10 +89,18 @@ def combine(keyword: Leg, vector: Leg, unique_word: float) -> dict[int, dict[str
     return parts
 
 
+def add_opinion(parts: dict[int, dict[str, float]], scores: Mapping[int, float]) -> None:
+    """Add a cross-encoder's scores as a third leg, so that its favourites lend too."""
+    lowest, highest = min(scores.values()), max(scores.values())
+    for key, score in scores.items():
+        share = (score - lowest) / (highest - lowest) if highest > lowest else 1
+        parts.setdefault(key, {})["rerank"] = _RERANK_WEIGHT * share
+
+
 def lenders(parts: Mapping[int, dict[str, float]], facts: Mapping[int, Facts]) -> dict[int, float]:
     """Those of the best candidates that are in a thread, with their scores."""
     best = sorted(((sum(each.values()), key) for key, each in parts.items()), reverse=True)
-    return {key: score for score, key in best[:_LENDERS] if facts[key].thread}
+    return {key: score for score, key in best[:_LENDERS] if key in facts and facts[key].thread}
 
 
 def lend(
@@ -132,15 +141,6 @@ def rank(
                 else (fact.importance / 2 - lowest / 2) / (highest / 2 - lowest / 2)
             )
             scored.parts["importance"] = wishes.importance * best * share
-    return _ordered(ranking)
-
-
-def with_reranking(ranking: list[Scored], scores: Sequence[float]) -> list[Scored]:
-    """Add a cross-encoder's opinion of the first `len(scores)` candidates."""
-    best = ranking[0].score
-    # By rank: measured, that finds more than the cross-encoder's own scores do.
-    for place, at in enumerate(sorted(range(len(scores)), key=lambda at: -scores[at])):
-        ranking[at].parts["rerank"] = best * _RERANK_OFFSET / (_RERANK_OFFSET + place)
     return _ordered(ranking)
 
 

@@ -25,7 +25,7 @@ _SHORTLIST = 6
 _FEW_MEMORIES = 2000
 
 
-def match_keywords(view: View, query: str, depth: int | None) -> bm25.Matches:
+def _match(view: View, query: str, depth: int | None) -> bm25.Matches:
     """Score enough memories to find the best `depth`; with None, all that match.
 
     In a large scope the rarer terms draw up a shortlist, and the common ones, which weigh least and
@@ -50,7 +50,7 @@ def match_keywords(view: View, query: str, depth: int | None) -> bm25.Matches:
 def _match_all(view: View, query: str) -> bm25.Matches:
     """Score every match in scope: from the memories' own entries, if a filter leaves few."""
     if len(keys := view.keys(_FEW_MEMORIES + 1)) > _FEW_MEMORIES:
-        return match_keywords(view, query, None)
+        return _match(view, query, None)
     wanted = _terms(query)
     postings = keywords.lookup_among(view.connection, keys, wanted)
     holders = keywords.holders(view.connection, view.namespace_keys, wanted)
@@ -74,14 +74,12 @@ def _common(holders: dict[str, int], depth: int) -> dict[str, int]:
     return common
 
 
-def keyword_leg(
-    view: View, query: str, matches: bm25.Matches, depth: int, facts: dict[int, Facts]
-) -> Leg:
+def keyword_leg(view: View, query: str, depth: int, facts: dict[int, Facts]) -> Leg:
     """The best `depth` matches in scope. What the ledger says of them is added to `facts`."""
+    matches = _match(view, query, depth)
 
     def check(keys: list[int]) -> dict[int, Facts]:
-        known = {key: facts[key] for key in keys if key in facts}
-        return known | candidates.by_key(view, [key for key in keys if key not in facts])
+        return candidates.by_key(view, keys)
 
     def best(count: int, among: Sequence[int] | None) -> Leg:
         return (matches if among is None else matches.among(among)).best(count)
