@@ -171,6 +171,7 @@ class Run:
                 before, after = candidates.around(view, record, query.neighbours)
                 size += sum(map(reads.size_of, (record, *before, *after)))
                 limits.enforce("the reply, before all its hits are in,", size, limits.MESSAGE_BYTES)
-                ranks = (keyword_ranks.get(scored.key, 0), *vector_ranks.get(scored.key, (0, None)))
-                self.hits.append(Hit(record, scored.parts, *ranks, before, after))
+                vector_rank, cosine = vector_ranks.get(scored.key, (0, None))
+                ranks = keyword_ranks.get(scored.key, 0), vector_rank
+                self.hits.append(Hit(record, scored.parts, *ranks, cosine, before, after))
         return True
