@@ -16,7 +16,7 @@ except ModuleNotFoundError as error:
 from woodfrog import adapting, limits, namespaces, records
 from woodfrog.client import Client
 from woodfrog.client.reading import OnDegraded
-from woodfrog.errors import Reason
+from woodfrog.errors import InvalidInputError, Reason
 
 __all__ = ["WoodfrogVectorStore"]
 
@@ -79,9 +79,18 @@ class WoodfrogVectorStore(VectorStore):
         if ids is None or kwargs:
             raise Reason.INVALID_ARGUMENT.error("delete takes the ids to delete, and nothing else")
         for start in range(0, len(ids), limits.BATCH_ITEMS):
-            some = ids[start : start + limits.BATCH_ITEMS]
-            self.client.delete_many(some, namespace=self.namespace, allow_missing=True)
+            self._delete(ids[start : start + limits.BATCH_ITEMS])
         return True
+
+    def _delete(self, ids: list[str]) -> None:
+        try:
+            self.client.delete_many(ids, namespace=self.namespace, allow_missing=True)
+        except InvalidInputError as error:
+            if error.reason != Reason.LIMIT_EXCEEDED or len(ids) == 1:
+                raise
+            # A reply holds every deleted text, and only the service knows their size.
+            self._delete(ids[: len(ids) // 2])
+            self._delete(ids[len(ids) // 2 :])
 
     def get_by_ids(self, ids: Sequence[str], /) -> list[Document]:
         found = {
