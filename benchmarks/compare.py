@@ -103,12 +103,14 @@ def main(
     only: Annotated[list[str] | None, typer.Option(help="Only namespaces that end so.")] = None,
     tuned_on: Annotated[str, typer.Option(help="To report apart.")] = "conv-26,conv-30,conv-41",
     chart: Annotated[Path | None, typer.Option(help="Where to draw the chart.")] = None,
+    ledger_url: Annotated[str | None, typer.Option(help="An empty PostgreSQL database.")] = None,
 ) -> None:
+    ledger = ("--ledger-url", ledger_url) if ledger_url else ()
     data = Dataset.read(folder, only or ())
     report, run = Report(data.name), Run(data)
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
-        with trio(scratch) as (frog, pid):
+        with trio(scratch, *ledger) as (frog, pid):
             embedder = frog.supervisor_status().embedders[0]
             address = embedder_address(frog)
             print(f"Embedder: {embedder.runtime}", flush=True)
@@ -142,7 +144,7 @@ def main(
                 time.sleep(0.1)
             run.ask({"Woodfrog, embedder down": ours(frog, on_degraded="allow_empty")})
         if rerank:
-            with trio(scratch, "--reranker", RERANKER) as (frog, _):
+            with trio(scratch, *ledger, "--reranker", RERANKER) as (frog, _):
                 run.ask({"Woodfrog, reranked": ours(frog, rerank=True)})
     run.tell(report, tuple(tuned_on.split(",")))
     if peers:
