@@ -80,4 +80,5 @@ def peak_megabytes(pid: int) -> float:
         Path(f"/proc/{process.pid}/status").read_text()
         for process in (parent, *parent.children(recursive=True))
     )
-    return sum(int(s.split("VmHWM:")[1].split()[0]) for s in statuses if "VmHWM:" in s) / 1000
+    kibibytes = sum(int(s.split("VmHWM:")[1].split()[0]) for s in statuses if "VmHWM:" in s)
+    return kibibytes * 1024 / 1e6
