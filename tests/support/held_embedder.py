@@ -12,10 +12,10 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from woodfrog import settings
 from woodfrog_embedder import main
-from woodfrog_embedder.backend import Description
-from woodfrog_embedder.local.backend import LocalBackend, Model
-from woodfrog_embedder.local.loading import LocalModels
-from woodfrog_embedder.local.splitter import Splitter
+from woodfrog_embedder.backends.local.backend import LocalBackend, Model
+from woodfrog_embedder.backends.local.loading import LocalModels
+from woodfrog_embedder.backends.local.splitter import Splitter
+from woodfrog_embedder.embedding import Description
 from woodfrog_embedder.prefixes import Prefixes
 
 WORDS = {"?": 0, "hang": 1, "zero": 2}

@@ -12,10 +12,10 @@ from woodfrog.serving.server import Server
 from woodfrog.settings import EmbedderSettings
 from woodfrog.v1 import embedder_pb2 as pb
 from woodfrog_embedder import threads
-from woodfrog_embedder.backend import Backend
-from woodfrog_embedder.edge import Handlers
-from woodfrog_embedder.local.loading import LocalModels
-from woodfrog_embedder.remote.backend import RemoteBackend
+from woodfrog_embedder.api import Handlers
+from woodfrog_embedder.backends.local.loading import LocalModels
+from woodfrog_embedder.backends.remote.backend import RemoteBackend
+from woodfrog_embedder.embedding import Backend
 from woodfrog_embedder.startup import Phase, Startup
 
 log = structlog.get_logger()

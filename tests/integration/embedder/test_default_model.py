@@ -10,7 +10,7 @@ from tests.support.real_embedder import RealEmbedder
 from woodfrog.errors import UnavailableError
 from woodfrog.settings.embedder import DEFAULT_MODEL
 from woodfrog.v1 import embedder_pb2 as pb
-from woodfrog_embedder.local import files
+from woodfrog_embedder.backends.local import files
 
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 FILLER = "The committee met again and went over the minutes of its last meeting. " * 45

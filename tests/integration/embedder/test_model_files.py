@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from woodfrog_embedder.local import cpus, recipe
-from woodfrog_embedder.local.files import UnusableModelError
+from woodfrog_embedder.backends.local import cpus, recipe
+from woodfrog_embedder.backends.local.files import UnusableModelError
 from woodfrog_embedder.prefixes import Prefixes
 
 MODEL = {

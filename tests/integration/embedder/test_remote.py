@@ -10,9 +10,9 @@ from tests.support.processes import free_port, wait_until
 from tests.support.real_embedder import RealEmbedder
 from woodfrog.errors import UnavailableError, WoodfrogError
 from woodfrog.settings import EmbedderSettings
-from woodfrog_embedder.backend import Rejection
+from woodfrog_embedder.backends.remote.backend import RemoteBackend
+from woodfrog_embedder.embedding import Rejection
 from woodfrog_embedder.queue.batching import Lane
-from woodfrog_embedder.remote.backend import RemoteBackend
 
 KEY = "sk-very-secret"
 TEXTS = [f"private note {number}" for number in range(10)]

@@ -11,10 +11,10 @@ import pytest
 
 from woodfrog.errors import UnavailableError
 from woodfrog.settings import EmbedderSettings
-from woodfrog_embedder.backend import Rejection
-from woodfrog_embedder.local import agreement, files
-from woodfrog_embedder.local.int8 import kernel
-from woodfrog_embedder.local.loading import LocalModels
+from woodfrog_embedder.backends.local import agreement, files
+from woodfrog_embedder.backends.local.int8 import kernel
+from woodfrog_embedder.backends.local.loading import LocalModels
+from woodfrog_embedder.embedding import Rejection
 from woodfrog_embedder.queue.batching import Lane
 from woodfrog_embedder.startup import Startup
 
@@ -174,7 +174,9 @@ async def test_a_model_that_the_kernel_cannot_run_takes_the_next_path(tmp_path):
 
 
 async def test_the_kernel_needs_a_compiler_once(vnni, tmp_path, monkeypatch):
-    monkeypatch.setattr("woodfrog_embedder.local.runtime.HF_ASSETS_CACHE", tmp_path / "assets")
+    monkeypatch.setattr(
+        "woodfrog_embedder.backends.local.runtime.HF_ASSETS_CACHE", tmp_path / "assets"
+    )
     model, paths = tiny(tmp_path / "model"), []
     for compiler in ("no-such-cc", "cc", "no-such-cc"):
         monkeypatch.setenv("CC", compiler)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from woodfrog.errors import OverloadedError
-from woodfrog_embedder.backend import Rejection
+from woodfrog_embedder.embedding import Rejection
 from woodfrog_embedder.queue.admission import Admission
 from woodfrog_embedder.queue.batching import Lane, batch_size, shares
 from woodfrog_embedder.queue.stall import StallClock

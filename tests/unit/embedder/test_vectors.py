@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from woodfrog.settings import EmbedderSettings
 from woodfrog_embedder import prefixes, windows
-from woodfrog_embedder.backend import Rejection, fingerprint, unit_vectors
-from woodfrog_embedder.local import agreement
+from woodfrog_embedder.backends.local import agreement
+from woodfrog_embedder.embedding import Rejection, fingerprint, unit_vectors
 from woodfrog_embedder.prefixes import Prefixes
 
 E5 = Prefixes("query: ", "passage: ")

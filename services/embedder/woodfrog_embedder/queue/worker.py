@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from woodfrog.serving import logs
 from woodfrog_embedder import metrics
-from woodfrog_embedder.backend import Floats, Rejection
+from woodfrog_embedder.embedding import Floats, Rejection
 from woodfrog_embedder.queue.batching import Lane, batch_size, next_lane
 
 log = structlog.get_logger()

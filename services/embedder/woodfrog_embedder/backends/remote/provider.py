@@ -14,9 +14,9 @@ from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.serving.access import is_loopback
 from woodfrog.settings import EmbedderSettings
 from woodfrog_embedder import metrics
-from woodfrog_embedder.backend import Floats, Rejection
-from woodfrog_embedder.remote import refusals
-from woodfrog_embedder.remote.refusals import Pause, Refusal
+from woodfrog_embedder.backends.remote import refusals
+from woodfrog_embedder.backends.remote.refusals import Pause, Refusal
+from woodfrog_embedder.embedding import Floats, Rejection
 
 log = structlog.get_logger()
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from woodfrog_embedder.backend import Floats
-from woodfrog_embedder.local.splitter import Splitter
+from woodfrog_embedder.backends.local.splitter import Splitter
+from woodfrog_embedder.embedding import Floats
 from woodfrog_embedder.queue.worker import Window
 
 # Every text is meant to keep 0.99. The sample is small, so it must do better. Guessed.

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from woodfrog_embedder.backend import Floats
-from woodfrog_embedder.local.int8.kernel import Layer, Linear, Norm, UnsupportedError
+from woodfrog_embedder.backends.local.int8.kernel import Layer, Linear, Norm, UnsupportedError
+from woodfrog_embedder.embedding import Floats
 
 _FAMILY = ("bert", "roberta", "xlm-roberta", "camembert")
 _CACHE_LINE = 64

@@ -11,9 +11,9 @@ from woodfrog.errors import Reason
 from woodfrog.serving import logs
 from woodfrog.settings import EmbedderSettings
 from woodfrog_embedder import metrics, prefixes, threads
-from woodfrog_embedder.backend import Description
-from woodfrog_embedder.local import cpus, files, recipe
-from woodfrog_embedder.local.backend import LocalBackend, Model, Reranker
+from woodfrog_embedder.backends.local import cpus, files, recipe
+from woodfrog_embedder.backends.local.backend import LocalBackend, Model, Reranker
+from woodfrog_embedder.embedding import Description
 from woodfrog_embedder.queue import stall
 from woodfrog_embedder.queue.worker import Worker
 from woodfrog_embedder.startup import Phase, Startup
@@ -72,7 +72,7 @@ class LocalModels:
         startup.enter(Phase.LOADING, "fingerprinting the model's files")
         fingerprint = found.fingerprint(chosen)
         startup.enter(Phase.LOADING, "importing torch")
-        from woodfrog_embedder.local import runtime
+        from woodfrog_embedder.backends.local import runtime
 
         ready = runtime.prepare(found, settings, self._threads, startup.enter, cross_encoder=False)
         ready.splitter.check_prefix(chosen.query)
@@ -86,7 +86,7 @@ class LocalModels:
 
     def _reranker(self, name: str) -> Reranker:
         found = recipe.read(files.locate(name, None, lambda _: None))
-        from woodfrog_embedder.local import runtime
+        from woodfrog_embedder.backends.local import runtime
 
         ready = runtime.prepare(
             found, self._settings, self._threads, lambda *_: None, cross_encoder=True

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings import EmbedderSettings
 from woodfrog_embedder import metrics, prefixes, windows
-from woodfrog_embedder.backend import Description, Floats, Rejection, fingerprint, unit_vectors
+from woodfrog_embedder.backends.remote.provider import Provider
+from woodfrog_embedder.embedding import Description, Floats, Rejection, fingerprint, unit_vectors
 from woodfrog_embedder.queue.batching import Lane, batch_size
-from woodfrog_embedder.remote.provider import Provider
 
 _HARMLESS = "hello"
 # A token is at least a byte, and OpenAI takes 300,000 in a request.

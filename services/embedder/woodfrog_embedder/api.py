@@ -11,8 +11,8 @@ from woodfrog.serving.server import Call
 from woodfrog.settings import EmbedderSettings
 from woodfrog.v1 import embedder_pb2 as pb
 from woodfrog_embedder import metrics
-from woodfrog_embedder.backend import Backend, Description, Rejection
-from woodfrog_embedder.local.backend import Reranker
+from woodfrog_embedder.backends.local.backend import Reranker
+from woodfrog_embedder.embedding import Backend, Description, Rejection
 from woodfrog_embedder.queue.admission import Admission
 from woodfrog_embedder.queue.batching import Lane
 from woodfrog_embedder.startup import Phase, Startup

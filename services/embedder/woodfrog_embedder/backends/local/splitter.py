@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from woodfrog_embedder.local.files import UnusableModelError
+from woodfrog_embedder.backends.local.files import UnusableModelError
 from woodfrog_embedder.queue.worker import Window
 from woodfrog_embedder.windows import spans
 

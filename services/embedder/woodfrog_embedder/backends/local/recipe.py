@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from woodfrog_embedder import backend
-from woodfrog_embedder.local.files import UnusableModelError, weights
+from woodfrog_embedder import embedding
+from woodfrog_embedder.backends.local.files import UnusableModelError, weights
 from woodfrog_embedder.prefixes import Prefixes
 
 Pooling = Literal["cls", "mean", "max", "lasttoken"]
@@ -43,7 +43,7 @@ class Recipe:
             path for pattern in _VOCABULARIES for path in sorted(self.folder.glob(pattern))
         ]
         folds_case = _json(self.folder / "tokenizer_config.json", {}).get("do_lower_case")
-        return backend.fingerprint(
+        return embedding.fingerprint(
             weights=_digests(weights(self.folder)),
             tokenizer=_digests(tokenizer),
             lowercase=bool(self.lowercase or folds_case),

@@ -16,12 +16,12 @@ import transformers
 from huggingface_hub.constants import HF_ASSETS_CACHE
 
 from woodfrog.settings import EmbedderSettings
-from woodfrog_embedder.local import agreement, plain
-from woodfrog_embedder.local.files import UnusableModelError
-from woodfrog_embedder.local.int8 import kernel, weights
-from woodfrog_embedder.local.int8.network import Int8Network
-from woodfrog_embedder.local.recipe import Pooling, Recipe
-from woodfrog_embedder.local.splitter import Splitter
+from woodfrog_embedder.backends.local import agreement, plain
+from woodfrog_embedder.backends.local.files import UnusableModelError
+from woodfrog_embedder.backends.local.int8 import kernel, weights
+from woodfrog_embedder.backends.local.int8.network import Int8Network
+from woodfrog_embedder.backends.local.recipe import Pooling, Recipe
+from woodfrog_embedder.backends.local.splitter import Splitter
 from woodfrog_embedder.queue.worker import Network
 from woodfrog_embedder.startup import Phase
 

@@ -9,9 +9,9 @@ import torch
 import transformers
 from torch import Tensor
 
-from woodfrog_embedder.backend import Floats
-from woodfrog_embedder.local.files import UnusableModelError
-from woodfrog_embedder.local.recipe import Pooling
+from woodfrog_embedder.backends.local.files import UnusableModelError
+from woodfrog_embedder.backends.local.recipe import Pooling
+from woodfrog_embedder.embedding import Floats
 from woodfrog_embedder.queue.worker import Window
 
 

@@ -1,4 +1,4 @@
-"""What the edge needs of a model, wherever it runs."""
+"""What the API needs from a backend, and what every backend does to the vectors it returns."""
 
 import hashlib
 import json

@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import numpy as np
 from numpy.typing import NDArray
 
-from woodfrog_embedder.backend import Floats
-from woodfrog_embedder.local.int8.weights import Weights, aligned
-from woodfrog_embedder.local.recipe import Pooling
+from woodfrog_embedder.backends.local.int8.weights import Weights, aligned
+from woodfrog_embedder.backends.local.recipe import Pooling
+from woodfrog_embedder.embedding import Floats
 from woodfrog_embedder.queue.batching import shares
 from woodfrog_embedder.queue.worker import Window
 
