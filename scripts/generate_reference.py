@@ -18,7 +18,7 @@ from woodfrog.cli import app as cli
 from woodfrog.settings.base import Settings, parse_seconds
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["docs/api.md", "docs/cli.md", "docs/settings.md"]
+PAGES = ["docs/reference/api.md", "docs/reference/cli.md", "docs/reference/settings.md"]
 PART = re.compile(r"(<!-- make docs: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 

@@ -1,4 +1,4 @@
-# Woodfrog with PostgreSQL, Qdrant, Prometheus and Grafana. See docs/kubernetes.md#compose.
+# Woodfrog with PostgreSQL, Qdrant, Prometheus and Grafana. See docs/operations/kubernetes.md#compose.
 name: woodfrog
 
 x-woodfrog: &woodfrog

@@ -1,4 +1,4 @@
-# One of each service, with a SQLite ledger and the embedded index. See docs/kubernetes.md.
+# One of each service, with a SQLite ledger and the embedded index. See docs/operations/kubernetes.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: woodfrog

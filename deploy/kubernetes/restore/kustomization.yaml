@@ -1,4 +1,4 @@
-# Restores the base's store from its backup volume. See docs/kubernetes.md.
+# Restores the base's store from its backup volume. See docs/operations/kubernetes.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: woodfrog

@@ -265,9 +265,10 @@ def test_an_alert_links_to_its_own_runbook_entry_and_is_listed(name):
     assert anchor == name.lower()
     assert name in re.findall(r"^#+ (.+)$", (ROOT / page).read_text(), re.MULTILINE)
     row = f"| [{name}](runbook.md#{anchor}) | {ALERTS[name]['labels']['severity']} |"
-    assert row in (ROOT / "docs/monitoring.md").read_text()
+    assert row in (ROOT / "docs/operations/monitoring.md").read_text()
 
 
 def test_the_runbook_opens_with_when_not_to_restart():
-    sections = re.findall(r"^## (.+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)
+    runbook = (ROOT / "docs/operations/runbook.md").read_text()
+    sections = re.findall(r"^## (.+)$", runbook, re.MULTILINE)
     assert sections[0] == "When not to restart"

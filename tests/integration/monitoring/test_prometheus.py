@@ -116,7 +116,7 @@ def test_every_metric_is_documented(trio):
         for name in prometheus.get("label/__name__/values")
         if name.startswith(("woodfrog_", "grpc_"))
     }
-    page = (ROOT / "docs/monitoring.md").read_text()
+    page = (ROOT / "docs/operations/monitoring.md").read_text()
     assert set(re.findall(r"^\| `((?:woodfrog|grpc)_\w+)`", page, re.MULTILINE)) == exported
 
 

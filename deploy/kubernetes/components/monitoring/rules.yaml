@@ -26,7 +26,7 @@ spec:
             severity: page
           annotations:
             summary: The memory service at {{ $labels.instance }} cannot be scraped.
-            runbook_url: docs/runbook.md#woodfrogmemorydown
+            runbook_url: docs/operations/runbook.md#woodfrogmemorydown
 
         - alert: WoodfrogSupervisorDown
           expr: up{job="woodfrog-supervisor"} == 0 or woodfrog_supervisor_ok == 0
@@ -35,7 +35,7 @@ spec:
             severity: page
           annotations:
             summary: The supervisor at {{ $labels.instance }} is down or cannot act.
-            runbook_url: docs/runbook.md#woodfrogsupervisordown
+            runbook_url: docs/operations/runbook.md#woodfrogsupervisordown
 
         # A load can keep the process too busy to answer a scrape.
         - alert: WoodfrogEmbedderDown
@@ -45,7 +45,7 @@ spec:
             severity: ticket
           annotations:
             summary: The embedder at {{ $labels.instance }} cannot be scraped.
-            runbook_url: docs/runbook.md#woodfrogembedderdown
+            runbook_url: docs/operations/runbook.md#woodfrogembedderdown
 
         # absent() would miss one silent instance among several.
         - alert: WoodfrogExportsNothing
@@ -58,7 +58,7 @@ spec:
             severity: page
           annotations:
             summary: "{{ $labels.instance }} answers scrapes without the series of {{ $labels.job }}."
-            runbook_url: docs/runbook.md#woodfrogexportsnothing
+            runbook_url: docs/operations/runbook.md#woodfrogexportsnothing
 
         - alert: WoodfrogNotScraped
           expr: |
@@ -70,7 +70,7 @@ spec:
             severity: page
           annotations:
             summary: Prometheus has no target for {{ $labels.job }}, so its alerts cannot fire.
-            runbook_url: docs/runbook.md#woodfrognotscraped
+            runbook_url: docs/operations/runbook.md#woodfrognotscraped
 
         # Does search work, as seen from outside?
 
@@ -83,7 +83,7 @@ spec:
             severity: page
           annotations:
             summary: The canary fails while the memory service calls itself healthy.
-            runbook_url: docs/runbook.md#woodfrogsilentfailure
+            runbook_url: docs/operations/runbook.md#woodfrogsilentfailure
 
         # By the time of the last success, so that a canary that has stopped running is caught too.
         - alert: WoodfrogCanaryStale
@@ -96,7 +96,7 @@ spec:
             severity: page
           annotations:
             summary: The canary has not found a fresh fact by meaning for a long time.
-            runbook_url: docs/runbook.md#woodfrogcanarystale
+            runbook_url: docs/operations/runbook.md#woodfrogcanarystale
 
         # The mean hits of a search, against the day before. It needs 20 searches to judge.
         - alert: WoodfrogHitsCollapsed
@@ -113,7 +113,7 @@ spec:
             severity: page
           annotations:
             summary: Searches return under a quarter of their usual number of hits.
-            runbook_url: docs/runbook.md#woodfroghitscollapsed
+            runbook_url: docs/operations/runbook.md#woodfroghitscollapsed
 
         - alert: WoodfrogInternalErrors
           expr: |
@@ -124,7 +124,7 @@ spec:
             severity: ticket
           annotations:
             summary: "{{ $labels.instance }} answered a call with an unexpected fault."
-            runbook_url: docs/runbook.md#woodfroginternalerrors
+            runbook_url: docs/operations/runbook.md#woodfroginternalerrors
 
         # What does the memory service say of itself?
 
@@ -139,7 +139,7 @@ spec:
             severity: page
           annotations:
             summary: The memory service at {{ $labels.instance }} is degraded and has not recovered.
-            runbook_url: docs/runbook.md#woodfrogdegradedtoolong
+            runbook_url: docs/operations/runbook.md#woodfrogdegradedtoolong
 
         - alert: WoodfrogLedgerFailing
           expr: woodfrog_degraded{reason=~"LEDGER_UNAVAILABLE|DISK_UNWRITABLE"} == 1
@@ -148,7 +148,7 @@ spec:
             severity: page
           annotations:
             summary: "{{ $labels.instance }} refuses writes: {{ $labels.reason }}."
-            runbook_url: docs/runbook.md#woodfrogledgerfailing
+            runbook_url: docs/operations/runbook.md#woodfrogledgerfailing
 
         - alert: WoodfrogBacklogOld
           expr: |
@@ -159,7 +159,7 @@ spec:
             severity: ticket
           annotations:
             summary: Memories in space {{ $labels.space }} wait long to be searchable by meaning.
-            runbook_url: docs/runbook.md#woodfrogbacklogold
+            runbook_url: docs/operations/runbook.md#woodfrogbacklogold
 
         - alert: WoodfrogMemoriesSetAside
           expr: woodfrog_set_aside_memories > 0
@@ -168,7 +168,7 @@ spec:
             severity: ticket
           annotations:
             summary: "{{ $value }} memories in space {{ $labels.space }} are found by keyword only."
-            runbook_url: docs/runbook.md#woodfrogmemoriessetaside
+            runbook_url: docs/operations/runbook.md#woodfrogmemoriessetaside
 
         - alert: WoodfrogWritesPushedBack
           expr: |
@@ -181,7 +181,7 @@ spec:
             severity: ticket
           annotations:
             summary: "{{ $labels.instance }} turns away over a tenth of its calls as overloaded."
-            runbook_url: docs/runbook.md#woodfrogwritespushedback
+            runbook_url: docs/operations/runbook.md#woodfrogwritespushedback
 
         # Until it can, it refuses every token in that file.
         - alert: WoodfrogTokenFileUnreadable
@@ -191,7 +191,7 @@ spec:
             severity: page
           annotations:
             summary: "{{ $labels.instance }} cannot read its token file."
-            runbook_url: docs/runbook.md#woodfrogtokenfileunreadable
+            runbook_url: docs/operations/runbook.md#woodfrogtokenfileunreadable
 
         # Do the processes start, and stay up?
 
@@ -205,7 +205,7 @@ spec:
             severity: page
           annotations:
             summary: An embedder is still loading, past its start-up deadline.
-            runbook_url: docs/runbook.md#woodfrogstartupoverdue
+            runbook_url: docs/operations/runbook.md#woodfrogstartupoverdue
 
         # Three exits, and one more for each further replica, so that a rollout is no loop. The window
         # is long because a load that dies after 40 minutes loops too. It clears once every embedder
@@ -222,7 +222,7 @@ spec:
             severity: page
           annotations:
             summary: The embedder has exited {{ $value }} times in three hours.
-            runbook_url: docs/runbook.md#woodfrogembedderrestartloop
+            runbook_url: docs/operations/runbook.md#woodfrogembedderrestartloop
 
         - alert: WoodfrogServiceRestartLoop
           expr: changes(process_start_time_seconds{job=~"woodfrog-(memory|supervisor)"}[30m]) >= 3
@@ -230,7 +230,7 @@ spec:
             severity: page
           annotations:
             summary: "{{ $labels.job }} at {{ $labels.instance }} keeps restarting."
-            runbook_url: docs/runbook.md#woodfrogservicerestartloop
+            runbook_url: docs/operations/runbook.md#woodfrogservicerestartloop
 
         # Neither passes by itself, so there is little point in waiting.
         - alert: WoodfrogProviderRefusing
@@ -243,7 +243,7 @@ spec:
             severity: page
           annotations:
             summary: "The embedding provider refuses: {{ $labels.reason }}. A restart cannot help."
-            runbook_url: docs/runbook.md#woodfrogproviderrefusing
+            runbook_url: docs/operations/runbook.md#woodfrogproviderrefusing
 
         # Is there a backup?
 
@@ -253,7 +253,7 @@ spec:
             severity: ticket
           annotations:
             summary: The latest backup failed.
-            runbook_url: docs/runbook.md#woodfrogbackupfailed
+            runbook_url: docs/operations/runbook.md#woodfrogbackupfailed
 
         # With no success yet the time is 0, and the hour is what the first backup gets.
         - alert: WoodfrogBackupStale
@@ -265,4 +265,4 @@ spec:
             severity: page
           annotations:
             summary: No scheduled backup has succeeded for over two intervals.
-            runbook_url: docs/runbook.md#woodfrogbackupstale
+            runbook_url: docs/operations/runbook.md#woodfrogbackupstale

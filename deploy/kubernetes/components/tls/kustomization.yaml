@@ -1,4 +1,4 @@
-# Mutual TLS on every gRPC link, from the Secret `tls`. See docs/kubernetes.md.
+# Mutual TLS on every gRPC link, from the Secret `tls`. See docs/operations/kubernetes.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 

@@ -1,5 +1,5 @@
 # Two memory replicas and two embedders, on a PostgreSQL and a Qdrant that you already run.
-# The Secret `stores` says where they are. See docs/kubernetes.md.
+# The Secret `stores` says where they are. See docs/operations/kubernetes.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: woodfrog

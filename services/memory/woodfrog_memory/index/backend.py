@@ -1,4 +1,4 @@
-"""What a vector index must do. docs/extending.md explains how to write another.
+"""What a vector index must do. docs/contributing/extending.md explains how to write another.
 
 A backend stores points and finds the nearest. It knows nothing of the ledger, and needs no
 recovery of its own: any exception takes the index out of use, and the follower brings it back.

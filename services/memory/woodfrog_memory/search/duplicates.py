@@ -14,7 +14,7 @@ from woodfrog_memory.ledger.vectors import Windows
 from woodfrog_memory.records import Record
 from woodfrog_memory.search import legs
 
-# A threshold belongs to one model. The method and the figures are in docs/writes.md.
+# A threshold belongs to one model. The method and the figures are in docs/guide/writes.md.
 _TYPES = ("directive", "insight", "event", "identity")
 _MEASURED = {
     "intfloat/e5-small-v2": (0.92, 0.93, 0.95, 0.96),

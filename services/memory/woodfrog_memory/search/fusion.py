@@ -14,7 +14,7 @@ from woodfrog_memory.search.periods import Period
 #: Memory keys with one leg's scores, best first.
 Leg = Sequence[tuple[int, float]]
 
-# Measured on three of LoCoMo's conversations (docs/search.md). Recall is flat around each value.
+# Measured on three LoCoMo conversations (docs/guide/search.md). Recall is flat around each value.
 #: How many of a leg's best set the scale of its scores.
 DEPTH = 30
 _LENDERS = 8
