@@ -1,7 +1,7 @@
-"""The outside witness: write fresh facts, find them by meaning alone, erase them.
+"""An end-to-end check: write a few new facts, find them by meaning alone, and erase them.
 
-It uses memory's public API and believes only the ids and versions that come back, never the
-`degraded` flag. Its result is reported, and never reaches the restart policy.
+It uses the memory service's public API, and trusts only the ids and versions that come back, never
+the `degraded` flag. Its result is reported, and never reaches the restart policy.
 """
 
 import asyncio
@@ -76,7 +76,7 @@ class Canary:
                 due = time.monotonic() + min(self._interval, _SETTLE_SECONDS)
                 retry = _FIRST_RETRY_SECONDS
             was_ready = ready
-            # The first load is no failure. Anything else that keeps it from being ready is.
+            # Skip the check while the model loads for the first time, which is not a failure.
             first_load = not (self.latest or ready) and phases() - {"stopped", "unresponsive"}
             if time.monotonic() >= due and not first_load:
                 if await self.check():
@@ -109,8 +109,8 @@ class Canary:
         return not error
 
     async def _round_trip(self, memory: "MemoryServiceAsyncStub") -> None:
-        # Fixed ids and no request ids, so nothing grows, even if a run is cut short. The texts
-        # change places and numbers, so a vector left from an earlier run cannot pass for new.
+        # The ids are fixed and there are no request ids, so an interrupted run piles nothing up.
+        # The texts are shuffled and renumbered, so an earlier run's vector cannot pass the check.
         templates = [*FACTS.values(), *DECOYS]
         random.shuffle(templates)
         write = pb.BatchAddMemoriesRequest(

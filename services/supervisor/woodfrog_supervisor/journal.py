@@ -1,4 +1,4 @@
-"""What a supervisor leaves for the next: its recent decisions, and a note on each embedder."""
+"""The file that outlasts a supervisor: its recent decisions, and a note on each embedder."""
 
 import asyncio
 import os
@@ -18,7 +18,7 @@ Trigger = Literal["loop", "request", "webhook"]
 
 
 class Entry(BaseModel, frozen=True):
-    """A decision, with whom it was about and who asked."""
+    """A decision, the embedder that it was about, and what prompted it."""
 
     #: Rises by one with each recorded entry. Zero: not recorded.
     number: int = 0
@@ -48,7 +48,7 @@ def entry(embedder: str, trigger: Trigger, decision: Decision) -> Entry:
 
 
 class Journal:
-    """Lives in memory and is saved whole, so a full disk stops no decision."""
+    """Kept in memory and saved separately, so that a full disk does not stop decisions."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._unsaved, self._saving = path, False, asyncio.Lock()

@@ -10,7 +10,7 @@ from woodfrog.errors import Reason
 from woodfrog.serving import logs
 from woodfrog.serving.server import Server
 from woodfrog.settings import SupervisorSettings
-from woodfrog_supervisor import edge
+from woodfrog_supervisor import api
 from woodfrog_supervisor.canary import Canary
 from woodfrog_supervisor.drivers.process import ProcessDriver
 from woodfrog_supervisor.journal import Journal
@@ -71,10 +71,10 @@ async def _serve(settings: SupervisorSettings, journal: Journal) -> None:
         steps |= {"look": supervisor.look, "act": supervisor.act, "save": journal.save}
 
         canary = Canary(settings)
-        server = Server("supervisor", edge.DESCRIPTOR, edge.Handlers(supervisor, canary), settings)
+        server = Server("supervisor", api.DESCRIPTOR, api.Handlers(supervisor, canary), settings)
         try:
             await supervisor.adopt()
-            # The ports come before any start, so a refused supervisor leaves nothing behind.
+            # Listen first: a supervisor whose port is taken must not have started an embedder.
             await server.start()
             await server.run(
                 *(supervisor.repeat(step, name) for name, step in steps.items()),

@@ -1,4 +1,4 @@
-"""The supervisor's series. All exist from the start."""
+"""The supervisor's Prometheus metrics. Every series is exported from start-up, at zero."""
 
 from prometheus_client import Counter, Gauge
 

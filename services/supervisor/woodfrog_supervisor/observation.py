@@ -1,4 +1,7 @@
-"""Folds what is seen of one embedder, look after look, into what the policy needs to know.
+"""Turns repeated observations of one embedder into the summary that the policy decides on.
+
+An *incarnation* is one run of an embedder's process or container, from its start to its exit. A
+*look* is one round of observing. A load is *moving* while it reports progress or uses CPU or I/O.
 
 Times are readings of a monotonic clock that the caller passes in. Uptime is never derived from
 them: it comes with each look, from the operating system or the container status.
@@ -7,10 +10,10 @@ them: it comes with each look, from the operating system or the container status
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-#: Readiness for this long clears the backoff.
+#: Once an embedder has been ready for this long, earlier crashes no longer delay its next start.
 STABLE_SECONDS = 600
-# After a longer pause between looks (a frozen supervisor, a silent API server) the timers that
-# condemn start again: nobody saw what the embedder did meanwhile. Guessed.
+# After a longer pause between looks (a frozen supervisor, a silent API server), the timers that
+# lead to a restart are reset, because nobody saw what the embedder did meanwhile. Guessed.
 _GAP_SECONDS = 15
 # Answering probes costs a stuck embedder a little CPU and I/O, which must not pass for progress.
 # The rates are guessed, several times above what an idle embedder was measured to use.
@@ -29,7 +32,7 @@ class Usage:
 @dataclass(frozen=True)
 class Exit:
     time: datetime
-    #: Minus the signal, if one ended it. None: it was not this supervisor's child.
+    #: The exit code, or minus the signal's number. None if it was not this supervisor's child.
     code: int | None
     log_lines: tuple[str, ...]
 
@@ -39,7 +42,7 @@ class Instance:
     """One embedder as its driver sees it, from outside."""
 
     name: str
-    #: Names its latest process or container, even one that has ended. Empty: there has been none.
+    #: Identifies its latest process or container, even one that has ended. Empty if none has run.
     incarnation: str = ""
     running: bool = False
     uptime: float | None = None
@@ -49,7 +52,7 @@ class Instance:
     last_exit: Exit | None = None
     #: A pod's UID and resource version, which a delete must match.
     revision: tuple[str, str] = ("", "")
-    #: It is being deleted, so no other is for now.
+    #: Its pod is being deleted. No other embedder is restarted meanwhile.
     leaving: bool = False
 
 
@@ -57,15 +60,15 @@ class Instance:
 class Answer:
     """What an embedder last said of itself, and how its last real embedding went."""
 
-    #: Empty: it does not answer.
+    #: Empty if it does not answer.
     phase: str = ""
     progress: str = ""
     downloaded_bytes: int = 0
     model: str = ""
     runtime: str = ""
-    #: Why it gives no embeddings. Empty: it gives them, or has not been asked yet.
+    #: Why it gives no embeddings. Empty if it gives them, or has not been asked yet.
     failure: str = ""
-    #: OVERLOADED or a PROVIDER_* reason: a failure that is not the embedder's own.
+    #: OVERLOADED or a PROVIDER_* reason, if the failure is one that a restart cannot cure.
     excuse: str = ""
 
 
@@ -80,10 +83,10 @@ class Observation:
     was_ready: bool = False
     #: Since when it has given embeddings without a break.
     ready_since: float | None = None
-    #: When its load last moved, or else when watching began, with the marks that it had then.
+    #: When its load last moved, or else when watching began. `step` and `usage` are from then.
     moved_at: float = 0
     step: tuple[str, str, int] | None = None
-    #: None: its CPU and I/O cannot be seen, so a quiet load cannot be told from a stuck one.
+    #: None if its CPU and I/O cannot be seen. A quiet load then looks the same as a stuck one.
     usage: Usage | None = None
     failing_since: float | None = None
     failure: str = ""
@@ -91,7 +94,7 @@ class Observation:
     #: Exits since it was last stable, and when the latest was seen.
     exits: int = 0
     exited_at: float = 0
-    #: Loads in a row that only the start-up deadline condemned.
+    #: How many loads in a row were restarted only for missing the start-up deadline.
     deadline_misses: int = 0
 
 
@@ -118,7 +121,7 @@ def advance(
 
 
 def ended_between(before: Observation, instance: Instance) -> list[str]:
-    """The incarnations that ended between two looks. A short life may fit between them whole."""
+    """The incarnations that ended between two looks, including one that also began then."""
     is_new = instance.incarnation not in ("", before.incarnation)
     ended = []
     if before.running and (is_new or not instance.running):
@@ -131,7 +134,7 @@ def ended_between(before: Observation, instance: Instance) -> list[str]:
 def _with_movement(
     seen: Observation, usage: Usage | None, answer: Answer, window: float
 ) -> Observation:
-    # Falling silent, or speaking again from the same step, is not progress.
+    # Ceasing to answer, or answering again with the same step, does not count as progress.
     step = (answer.phase, answer.progress, answer.downloaded_bytes) if answer.phase else seen.step
     if usage and seen.usage:
         busy = (

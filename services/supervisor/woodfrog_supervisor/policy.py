@@ -5,9 +5,9 @@ The first row that matches wins.
     not running                                       START    after the backoff
     younger than the minimum uptime, or age unknown   REFUSE
     never ready, inside the start-up deadline,
-        and moving or not to be seen                  REFUSE
+        and progressing, or progress is not visible   REFUSE
     overloaded, or its provider is refusing           KEEP     a restart cannot help
-    never ready, past the deadline, and moving        KEEP     overdue
+    never ready, past the deadline, but progressing   KEEP     overdue
     never ready, otherwise                            RESTART
     was ready, and embeddings have failed for long    RESTART
     otherwise                                         KEEP
@@ -143,7 +143,7 @@ def decide(rules: Rules, seen: Observation, now: float) -> Decision:
 
 
 def after_restart(seen: Observation, decision: Decision) -> Observation:
-    """What the next incarnation inherits from one that was stopped on purpose."""
+    """After a deliberate stop: clear the crash backoff, and count a missed deadline."""
     missed = decision.reason is Why.DEADLINE_PASSED
     return replace(seen, exits=0, deadline_misses=seen.deadline_misses + missed)
 

@@ -1,6 +1,6 @@
-"""Asks one incarnation for its status, and now and then for a real, tiny embedding.
+"""Polls one running embedder for its status, and now and then for a real, tiny embedding.
 
-It runs beside the loop, so a frozen embedder delays nothing but its own answer.
+It runs as a task of its own, so a frozen embedder does not hold up the supervisor's loop.
 """
 
 import asyncio
@@ -94,7 +94,7 @@ class Prober:
                     self._embedding = await self._embed()
                     due = time.monotonic() + self._pause()
             elif self._status.excuse:
-                # The status speaks for the provider now, and will say when that is over.
+                # The status now reports the provider's refusal, and will show when it ends.
                 self._embedding = Answer()
             await asyncio.sleep(_STATUS_INTERVAL / 2)
 
@@ -103,7 +103,7 @@ class Prober:
             return self._settings.provider_retry_interval
         if self._remote and not self._embedding.failure:
             return _REMOTE_EMBED_INTERVAL
-        # No restart may rest on a single failed probe.
+        # Several probes fit in the failure window, so one failure never causes a restart.
         return min(_EMBED_INTERVAL, self._settings.failure_window / 4)
 
     async def _embed(self) -> Answer:
@@ -117,7 +117,7 @@ class Prober:
             error = wire.from_rpc_error(failure, self.address)
             reason = error.reason
             if self._remote and reason == Reason.TIMEOUT:
-                # Were the embedder itself stuck, its status would fail too, and that comes first.
+                # Blame the provider: a stuck embedder would fail its status call too.
                 reason = Reason.PROVIDER_UNAVAILABLE
             return Answer(failure=error.message, excuse=reason if _is_excuse(reason) else "")
         if reply.embeddings and reply.embeddings[0].vectors:

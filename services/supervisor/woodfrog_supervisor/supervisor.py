@@ -1,59 +1,36 @@
-"""The thin shell around the policy: look, ask it, record the answer, act.
+"""The supervisor's loop: observe the embedders, ask the policy, record its verdict, and act.
 
-Every kill goes through `_carry_out`, one at a time, on a verdict made from a fresh look.
+Every kill goes through `_carry_out`, one at a time, and rests on an observation made just before.
 """
 
 import asyncio
 import collections
-import contextlib
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 import structlog
 
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings import SupervisorSettings
-from woodfrog_supervisor import journal, metrics, observation, policy
+from woodfrog_supervisor import journal, metrics, policy
 from woodfrog_supervisor.drivers import Driver
-from woodfrog_supervisor.journal import Entry, Journal, Note, Trigger
-from woodfrog_supervisor.observation import Answer, Exit, Instance, Observation
+from woodfrog_supervisor.journal import Entry, Journal, Trigger
+from woodfrog_supervisor.observation import Instance, Observation
 from woodfrog_supervisor.policy import Action, Decision
-from woodfrog_supervisor.prober import Prober
+from woodfrog_supervisor.problems import Problems
+from woodfrog_supervisor.watched import Watched
 
 log = structlog.get_logger()
 
-# All guessed. An interpreter needs a moment to open its port; a deleted pod's name comes back.
-_BOOT_SECONDS = 10
+# Both guessed. An embedder that is gone is remembered, since a deleted pod's name comes back.
 _FORGET_SECONDS = 600
 _RETRY_SECONDS = 1
 
 
-@dataclass
-class Watched:
-    """One embedder, across its incarnations."""
-
-    instance: Instance
-    seen: Observation
-    last_exit: Exit | None = None
-    prober: Prober | None = None
-    answer: Answer = field(default_factory=Answer)
-    verdict: Entry = field(init=False)
-    #: The incarnation and reason of the last verdict that the loop recorded.
-    recorded: tuple[str, str] | None = None
-    listed_at: float = 0
-
-    @property
-    def phase(self) -> str:
-        if not self.instance.running:
-            return "stopped"
-        booting = self.seen.step is None and (self.instance.uptime or 0) < _BOOT_SECONDS
-        return self.answer.phase or ("loading" if booting else "unresponsive")
-
-
 class Supervisor:
-    def __init__(self, settings: SupervisorSettings, driver: Driver, book: Journal) -> None:
-        self._settings, self._driver, self.journal = settings, driver, book
+    def __init__(self, settings: SupervisorSettings, driver: Driver, history: Journal) -> None:
+        self._settings, self._driver, self.journal = settings, driver, history
         self.rules = policy.Rules(
             min_uptime=settings.min_uptime,
             startup_deadline=settings.startup_deadline,
@@ -62,33 +39,28 @@ class Supervisor:
             # A platform that starts embedders itself has a backoff of its own.
             max_backoff=settings.max_backoff if driver.starts else 0,
         )
-        #: Those that the driver listed last time.
+        #: The embedders that the driver listed last time. `_known` also has those recently gone.
         self.embedders: dict[str, Watched] = {}
         self._known: dict[str, Watched] = {}
         self._has_looked = False
         self._looking, self._acting = asyncio.Lock(), asyncio.Lock()
         self._unannounced: collections.deque[tuple[Instance, Entry]] = collections.deque(maxlen=100)
-        self._problems: dict[str, str] = {}
-
-    @property
-    def error(self) -> str:
-        """What it cannot do now."""
-        return "; ".join(dict.fromkeys(self._problems.values()))
+        self.problems = Problems()
 
     async def adopt(self) -> None:
         """Take a first look, so that the first status already describes what is running."""
-        with self._reporting("look"):
+        with self.problems.reporting("look"):
             await self.look()
             probers = [each.prober for each in self.embedders.values() if each.prober]
             await asyncio.gather(*(prober.asked.wait() for prober in probers))
             await self.look()
 
     async def repeat(self, step: Callable[[], Awaitable[object]], name: str) -> None:
-        """Take one kind of step for ever. While it fails, the status and a metric say so."""
+        """Run `step` again and again. While it fails, the status and a metric say so."""
         while True:
-            with self._reporting(name):
+            with self.problems.reporting(name):
                 await step()
-            await asyncio.sleep(_RETRY_SECONDS if name in self._problems else self._driver.interval)
+            await asyncio.sleep(_RETRY_SECONDS if name in self.problems else self._driver.interval)
 
     async def look(self) -> None:
         """Bring every observation and verdict up to date."""
@@ -96,14 +68,14 @@ class Supervisor:
             instances = await asyncio.to_thread(self._driver.observe)
             now, listed = time.monotonic(), {instance.name: instance for instance in instances}
             for name, instance in listed.items():
-                watched = self._known.get(name) or self._meet(instance, now)
+                watched = self._known.get(name) or self._begin_watching(instance, now)
                 watched.listed_at = now
-                self._update(watched, instance, now)
+                watched.update(instance, self._settings, now)
                 self._judge(watched, now)
                 self._known[name] = watched
             for name in self._known.keys() - listed.keys():
                 gone = self._known[name]
-                self._update(gone, replace(gone.instance, running=False), now)
+                gone.update(replace(gone.instance, running=False), self._settings, now)
                 if now - gone.listed_at > _FORGET_SECONDS:
                     del self._known[name]
             self.embedders = {name: self._known[name] for name in listed}
@@ -111,7 +83,7 @@ class Supervisor:
             self._publish()
 
     async def act(self) -> None:
-        """Carry out one verdict of the loop, if any calls for it."""
+        """Start or restart one embedder, if the policy says that one is due."""
         if not self._due():
             return
         async with self._acting:
@@ -126,6 +98,7 @@ class Supervisor:
                     log.info("spared", embedder=watched.instance.name)
 
     async def announce(self) -> None:
+        """Pass new decisions to the driver, which in Kubernetes records them as Events."""
         while self._unannounced:
             waiting = self._unannounced.popleft()
             try:
@@ -154,7 +127,7 @@ class Supervisor:
         for watched in self._known.values():
             if watched.prober:
                 watched.prober.stop()
-        with self._reporting("save"):
+        with self.problems.reporting("save"):
             await self.journal.save()
 
     async def _restart(self, name: str) -> tuple[Entry, bool]:
@@ -205,47 +178,17 @@ class Supervisor:
             return watched
         raise Reason.NOT_FOUND.error(f"no embedder is named {name[:253]!r}; there are: {names}")
 
-    def _meet(self, instance: Instance, now: float) -> Watched:
-        """Begin to watch. What is there at the first look is adopted, and was not seen to start."""
+    def _begin_watching(self, instance: Instance, now: float) -> Watched:
+        """An embedder found by the first look is adopted, and is not counted as a start."""
         if self._has_looked:
             return Watched(instance, Observation())
-        seen = Observation(
-            incarnation=instance.incarnation, running=instance.running, seen_at=now, moved_at=now
-        )
-        note = self.journal.notes.get(instance.name)
-        if note and note.incarnation == instance.incarnation:
-            seen = replace(seen, was_ready=note.was_ready, deadline_misses=note.deadline_misses)
-            return Watched(instance, seen, note.last_exit)
-        return Watched(instance, seen)
-
-    def _update(self, watched: Watched, instance: Instance, now: float) -> None:
-        before = watched.seen
-        is_new = instance.incarnation not in ("", before.incarnation)
-        address = instance.address if instance.running else None
-        if watched.prober and (is_new or watched.prober.address != address):
-            watched.prober.stop()
-            watched.prober = None
-        if address and not watched.prober:
-            watched.prober = Prober(address, self._settings)
-
-        watched.instance, watched.last_exit = instance, instance.last_exit or watched.last_exit
-        watched.answer = watched.prober.answer() if watched.prober else Answer()
-        watched.seen = observation.advance(
-            before, instance, watched.answer, now, self.rules.progress_window
-        )
-        if is_new:
-            metrics.STARTS.inc()
-            log.info("embedder_started", embedder=instance.name, pid=instance.pid)
-        for _ in observation.ended_between(before, instance):
-            metrics.EXITS.inc()
-            code = instance.last_exit.code if instance.last_exit else None
-            log.warning("embedder_exited", embedder=instance.name, code=code)
+        return Watched.adopted(instance, self.journal.notes.get(instance.name), now)
 
     def _judge(self, watched: Watched, now: float) -> None:
         instance, decision = watched.instance, policy.decide(self.rules, watched.seen, now)
         watched.verdict = journal.entry(instance.name, "loop", decision)
         if decision.action is Action.KEEP and watched.prober and not watched.prober.asked.is_set():
-            return  # An adopted embedder would go on record as overdue before it could answer.
+            return  # Wait for its first answer, or an adopted embedder would be called overdue.
         if watched.recorded != (instance.incarnation, decision.reason):
             watched.recorded = (instance.incarnation, decision.reason)
             self._record(watched, watched.verdict)
@@ -270,28 +213,7 @@ class Supervisor:
             metrics.EMBEDDERS.labels(phase).set(phases[phase])
         overdue = [policy.is_overdue(self.rules, each.seen) for each in self.embedders.values()]
         metrics.OVERDUE.set(sum(overdue))
-        self.journal.notes = {
-            name: Note(
-                incarnation=each.seen.incarnation,
-                was_ready=each.seen.was_ready,
-                deadline_misses=each.seen.deadline_misses,
-                last_exit=each.last_exit,
-            )
-            for name, each in self._known.items()
-        }
-
-    @contextlib.contextmanager
-    def _reporting(self, name: str) -> Iterator[None]:
-        try:
-            yield
-        except WoodfrogError as error:
-            if self._problems.get(name) != error.message:
-                log.error("step_failed", step=name, reason=error.reason, problem=error.message)
-            self._problems[name] = error.message
-        else:
-            if self._problems.pop(name, None):
-                log.info("step_recovered", step=name)
-        metrics.OK.set(not self._problems)
+        self.journal.notes = {name: each.note() for name, each in self._known.items()}
 
 
 def _refusal(name: str, decision: Decision) -> WoodfrogError:

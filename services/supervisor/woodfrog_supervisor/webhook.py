@@ -1,4 +1,4 @@
-"""The admission webhook: puts `kubectl delete pod` and evictions to the restart policy.
+"""The admission webhook, which checks `kubectl delete pod` and evictions against the policy.
 
 It only ever refuses what the policy refuses. When it cannot judge, it allows and warns, as the API
 server itself does when the webhook is down: a cluster must never wait on it for ever.
@@ -131,7 +131,7 @@ class _Server(ThreadingHTTPServer):
             with self._tls().wrap_socket(request, server_side=True) as connection:
                 super().finish_request(connection, client_address)
         except (OSError, WoodfrogError) as error:
-            # The API server carries on without a word, so only this shows a wrong caBundle.
+            # The API server silently allows the request, so only this reveals a wrong caBundle.
             metrics.REVIEWS.labels("unjudged").inc()
             log.warning("webhook_connection_failed", problem=str(error))
         except Exception as error:  # noqa: BLE001

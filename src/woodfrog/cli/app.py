@@ -1,4 +1,4 @@
-"""The table of commands, and how each one ends."""
+"""The table of commands, and the translation of their errors into messages and exit codes."""
 
 import os
 import signal
@@ -20,7 +20,7 @@ COMMANDS = {
         "up": "up:up",
         "serve": "serve:app",
         "status": "status:status",
-        "wait": "operating:wait",
+        "wait": "indexes:wait",
         "mcp": "mcp:mcp",
     },
     "Remember and recall": {
@@ -44,16 +44,16 @@ COMMANDS = {
     "Copy": {
         "import": "transferring:import_files",
         "export": "transferring:export",
-        "backup": "operating:backup",
-        "restore": "local:restore",
+        "backup": "backup:backup",
+        "restore": "backup:restore",
     },
     "Operate": {
-        "verify": "operating:verify",
-        "reindex": "operating:reindex",
-        "restart": "operating:restart",
-        "decisions": "operating:decisions",
+        "verify": "indexes:verify",
+        "reindex": "indexes:reindex",
+        "restart": "restart:restart",
+        "decisions": "restart:decisions",
         "drill": "drill:drill",
-        "token": "local:token",
+        "token": "token:app",
     },
 }
 
@@ -96,7 +96,7 @@ class _Commands(TyperGroup):
         except typer.Abort:
             raise typer.Exit(128 + signal.SIGINT) from None
         except BrokenPipeError:
-            # The reader has left. Python would flush again at exit, and complain.
+            # The pipe was closed, as by `head`. Python would flush again at exit, and complain.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise typer.Exit(128 + signal.SIGPIPE) from None
 

@@ -11,7 +11,7 @@ from woodfrog.errors import LockedError, UnavailableError, WoodfrogError
 
 # The same shape as the supervisor's backoff for the embedder, with a lower ceiling. Guessed.
 _FIRST_BACKOFF, _LONGEST_BACKOFF, _STEADY_SECONDS = 1.0, 30.0, 60.0
-# Guessed: several times the servers' own grace for calls in flight.
+# How long a child may take to stop. Guessed: several times what a server gives calls in flight.
 GRACE_SECONDS = 15
 
 
@@ -52,7 +52,7 @@ class Child:
         return self._process is not None and self._process.poll() is None
 
     def is_displaced(self) -> bool:
-        """Whether another process has its place, on its port or on its data folder."""
+        """Whether another process now holds this service's port or its data folder."""
         return self._process is None and (self._locked_out or self._port_answers())
 
     def _port_answers(self) -> bool:

@@ -1,4 +1,4 @@
-"""Reaches code that only an extra makes runnable, and names the extra if it is missing."""
+"""Loads code that needs an optional extra (`woodfrog[server]`), and says which is missing."""
 
 import re
 from collections.abc import Callable

@@ -120,7 +120,7 @@ def connected(command: Callable[Concatenate[Client, Output, ...], None]) -> Call
     def run(*, as_json: bool, **given: Any) -> None:
         connection = {parameter.name: given.pop(parameter.name) for parameter in _CONNECTION}
         with Client(**connection) as frog, warnings.catch_warnings():
-            # The commands say it themselves.
+            # Each command prints its own DEGRADED line instead.
             warnings.simplefilter("ignore", DegradedWarning)
             command(frog, Output(as_json=as_json), **given)
 

@@ -19,7 +19,7 @@ from rich.text import Text
 
 from woodfrog.errors import Reason, WoodfrogError
 
-# Controls, the marks that reorder or break a line, and bytes that were not text.
+# Control characters, Unicode's direction and line-break marks, and lone surrogates.
 _UNSAFE = r"\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _UNSAFE_IN_JSON = re.compile(f"[{_UNSAFE}]")
 _UNSAFE_IN_TEXT = re.compile(rf"[\x00-\x08\x0b-\x1f{_UNSAFE}]")
@@ -104,7 +104,7 @@ class _Console(Console):
 
 
 class Output:
-    """One command's two streams."""
+    """A command's standard output and standard error."""
 
     def __init__(self, *, as_json: bool = False) -> None:
         self.as_json = as_json
@@ -129,7 +129,7 @@ class Output:
         self.console.print(Text(safe(text), style), soft_wrap=True)
 
     def note(self, text: str, style: str = "") -> None:
-        """Tell a person something beside the result. With JSON, the result has to say it."""
+        """Print a remark on standard error. With --json it is left out: the result must say it."""
         if not self.as_json:
             self.errors.print(Text(safe(text), style), soft_wrap=True)
 
@@ -140,7 +140,7 @@ class Output:
         if self.as_json:
             print(to_json({"error": error_json(error)}), file=sys.stderr)
             return
-        # A command's batch is its own making, so a place in it would mean nothing to the reader.
+        # Drop "item N:". The command built the batch, so N would mean nothing to the user.
         message = error.message.removeprefix(f"item {error.details.get('item')}: ")
         self.note(f"error: {message} [{error.reason}]", "bold red")
         if existing := getattr(error, "existing", None):
@@ -154,7 +154,7 @@ class Output:
             self.note(f"If it may have arrived, repeat it safely with --request-id {request_id}")
 
     def table(self, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
-        """Print rows, and return how many. The last column gives way on a narrow terminal."""
+        """Print rows, and return how many. The last column wraps on a narrow terminal."""
         total, rows = 0, iter(rows)
         while part := list(itertools.islice(rows, _TABLE_ROWS)):
             table = Table(box=None, pad_edge=False, header_style="bold")

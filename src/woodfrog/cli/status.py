@@ -1,4 +1,4 @@
-"""`woodfrog status`: what both services say, or as much as can be had."""
+"""`woodfrog status`: the status of memory and of the supervisor, even if one is down."""
 
 import dataclasses
 import signal

@@ -19,7 +19,7 @@ from woodfrog.transfer.fields import Reading
 from woodfrog.transfer.importing import Failure, Importer
 from woodfrog.transfer.textfiles import Split
 
-# A wrong column fails every row. A terminal is spared the rest; a redirected stream gets them all.
+# One wrong column fails every row, so a terminal shows only the first failures. A file gets all.
 _FAILURES_ON_A_TERMINAL = 20
 
 

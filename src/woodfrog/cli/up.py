@@ -1,4 +1,4 @@
-"""`woodfrog up`: memory and the supervisor as children. The supervisor sees to the embedder."""
+"""`woodfrog up`: runs the memory service and the supervisor, which starts the embedder."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ from woodfrog import records, settings
 from woodfrog.cli import extras
 from woodfrog.cli.children import GRACE_SECONDS, Child
 from woodfrog.cli.output import Output, duration
-from woodfrog.cli.serve import with_settings
+from woodfrog.cli.setting_flags import with_settings
 from woodfrog.cli.status import LOG_LINES, ending
 from woodfrog.cli.welcome import welcome
 from woodfrog.client import Client
@@ -22,9 +22,9 @@ from woodfrog.settings import TrioSettings
 
 # Guessed: quick enough to feel immediate.
 _TICK_SECONDS, _LOOK_SECONDS = 0.1, 0.5
-# Guessed. A signal waits this long at most for a frozen service.
+# The timeout of a status call, and so the longest that a frozen service delays Ctrl-C. Guessed.
 _ASK_SECONDS = 3
-# Past this, a child that runs but cannot be called is reported. It is still waited for.
+# After this long, say that a child runs but does not answer yet, and keep waiting for it.
 _SLOW_START_SECONDS = 15
 _STARTING = ("downloading", "loading", "warming")
 
@@ -51,7 +51,7 @@ def up() -> None:
 
 
 def _kept_service_token(data: Path) -> str:
-    """Kept, because an embedder that outlives this process accepts only the same one again."""
+    """Saved in a file, because an embedder that outlives this process still expects it."""
     path = data / "service-token"
     try:
         data.mkdir(mode=0o700, parents=True, exist_ok=True)

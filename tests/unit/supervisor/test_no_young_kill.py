@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from woodfrog.errors import ConflictError, Reason, RefusedError
 from woodfrog.settings import SupervisorSettings
 from woodfrog_supervisor import supervisor as shell
+from woodfrog_supervisor import watched
 from woodfrog_supervisor.journal import Journal
 from woodfrog_supervisor.observation import Answer, Instance, Usage
 from woodfrog_supervisor.policy import Action
@@ -143,15 +144,20 @@ def test_no_sequence_of_observations_or_requests_kills_a_living_embedder_under_3
     @given(st.booleans(), st.sampled_from(choices), st.lists(ROUNDS, min_size=4, max_size=12))
     def check(visible, chosen, rounds):
         world = World(visible)
-        with mock.patch.multiple(
-            shell, time=SimpleNamespace(monotonic=lambda: world.now), Prober=world.prober
+        with (
+            mock.patch.object(shell, "time", SimpleNamespace(monotonic=lambda: world.now)),
+            mock.patch.object(watched, "Prober", world.prober),
         ):
             asyncio.run(play(world, chosen, itertools.chain(*rounds)))
         for asker, ages in world.kills.items():
             assert min(ages) >= MINIMUM, asker
             killed[asker] += len(ages)
 
-    with mock.patch("asyncio.to_thread", _inline), mock.patch.object(shell, "log"):
+    with (
+        mock.patch("asyncio.to_thread", _inline),
+        mock.patch.object(shell, "log"),
+        mock.patch.object(watched, "log"),
+    ):
         check()
     # A supervisor that never killed anything would have passed so far.
     assert min(killed[asker] for asker in ("loop", "request", "webhook")) >= 5, killed

@@ -1,4 +1,4 @@
-"""How embedders are seen, started and stopped. A driver acts and never decides."""
+"""A driver observes, starts and stops embedders on one platform. It makes no decisions."""
 
 from typing import Protocol
 

@@ -20,7 +20,7 @@ def instance(pod: Json, port: int, now: datetime) -> Instance:
     container = _container(pod)
     state = container.get("state", {})
     ended = state.get("terminated") or container.get("lastState", {}).get("terminated")
-    # restartCount would not do for a name: it can start again from zero.
+    # The start time identifies the incarnation. restartCount cannot: it may go back to zero.
     started = state.get("running", ended or {}).get("startedAt")
     due = metadata.get("deletionTimestamp")
     running = "running" in state and not due and status.get("phase") not in ("Failed", "Succeeded")

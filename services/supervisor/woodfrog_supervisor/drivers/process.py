@@ -1,4 +1,4 @@
-"""Runs the embedder as a process that outlives the supervisor, and adopts one that did."""
+"""Runs the embedder as a process that can outlive the supervisor, or adopts a running one."""
 
 import contextlib
 import os
@@ -22,8 +22,8 @@ NAME = "embedder"
 LOG_BYTES = 8 << 20
 _TAIL_BYTES, _TAIL_LINES = 16 << 10, 20
 
-# The child becomes the embedder only on a word from the supervisor, which gives it after recording
-# the pid. A supervisor that dies in between closes the pipe, so no embedder is ever unrecorded.
+# The child waits for a line on its standard input, which the supervisor sends after recording the
+# pid. If the supervisor dies first, the child exits. So no embedder ever runs unrecorded.
 _GATE = ("/bin/sh", "-c", 'read -r go && exec "$@" </dev/null', NAME)
 
 
@@ -70,7 +70,7 @@ class ProcessDriver:
                 child.wait(self._settings.stop_grace)
 
     def announce(self, instance: Instance, entry: Entry) -> None:
-        """A host has no place for it but the supervisor's log."""
+        """Nothing to do: on a plain host, decisions appear only in the supervisor's log."""
 
     def trim_log(self) -> None:
         """Keep the log under its limit. The embedder appends, so it can be emptied in place."""
@@ -155,7 +155,7 @@ class ProcessDriver:
 
 
 def _usage(process: psutil.Process) -> Usage | None:
-    """What it and its helpers, such as a compiler, have used."""
+    """The CPU and I/O of a process and its children, such as a compiler."""
     cpu, io = 0.0, 0
     try:
         for member in (process, *process.children(recursive=True)):

@@ -1,4 +1,4 @@
-"""The gRPC handlers: they translate and delegate."""
+"""The supervisor's gRPC handlers. They only translate between messages and plain values."""
 
 import os
 import re
@@ -10,7 +10,8 @@ from woodfrog.serving.server import Call
 from woodfrog.v1 import supervisor_pb2 as pb
 from woodfrog_supervisor.canary import Canary
 from woodfrog_supervisor.journal import Entry
-from woodfrog_supervisor.supervisor import Supervisor, Watched
+from woodfrog_supervisor.supervisor import Supervisor
+from woodfrog_supervisor.watched import Watched
 
 DESCRIPTOR = pb.DESCRIPTOR.services_by_name["SupervisorService"]
 _DEFAULT_PAGE = 100
@@ -27,10 +28,10 @@ class Handlers:
         reply = pb.SupervisorServiceGetStatusResponse(
             pid=os.getpid(),
             embedders=map(_embedder, self._supervisor.embedders.values()),
-            error=self._supervisor.error,
+            error=self._supervisor.problems.summary,
         )
         if call.grant.prefix:
-            # What a dying process printed is not vetted, and the embedder serves every tenant.
+            # The embedder serves every tenant, and its last log lines could hold anything.
             for embedder in reply.embedders:
                 if embedder.last_exit.log_lines:
                     embedder.last_exit.ClearField("log_lines")

@@ -1,23 +1,17 @@
-"""The commands of whoever runs the services."""
+"""The commands that wait for, check and rebuild the indexes."""
 
 import time
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from woodfrog import records
-from woodfrog.cli.options import DryRun, Space, connected, seconds
+from woodfrog.cli.options import Space, connected, seconds
 from woodfrog.cli.output import Output, counted, duration
 from woodfrog.client import Client
 from woodfrog.errors import Reason
 
 _POLL_SECONDS = 0.5
-
-
-def locate(database: str) -> str:
-    """A URL as it is, and a file's path as it reads from any other folder."""
-    return database if "://" in database else str(Path(database).expanduser().absolute())
 
 
 @connected
@@ -38,71 +32,6 @@ def wait(
         out.warn(f"Set aside: {counted(status.set_aside)}. `woodfrog status` names them.")
     for degradation in status.degradations:
         out.warn(f"DEGRADED [{degradation.reason}]: {degradation.message}")
-
-
-@connected
-def restart(
-    frog: Client,
-    out: Output,
-    embedder: Annotated[
-        str | None, typer.Argument(metavar="[EMBEDDER]", help="Its name, if there are several.")
-    ] = None,
-    dry_run: DryRun = False,
-) -> None:
-    """Restart the embedder, if the policy allows. Nothing overrides a refusal."""
-    reply = frog.restart(embedder=embedder, validate_only=dry_run)
-    decision = reply.decision
-    if decision.action == "refuse":
-        out.result(reply, lambda: None)
-        raise Reason.RESTART_REFUSED.error(
-            f"a restart would be refused: {decision.message}", retry_after=decision.wait_seconds
-        )
-    if reply.restarted:
-        effect = "restarted"
-    else:
-        effect = (
-            "nothing to restart" if decision.action == "start" else "a restart would be allowed"
-        )
-    out.result(reply, f"{effect}: {decision.message}")
-
-
-@connected
-def decisions(
-    frog: Client,
-    out: Output,
-    limit: Annotated[int, typer.Option(help="The most decisions to show.")] = 20,
-) -> None:
-    """List the restart policy's decisions, newest first."""
-    found = frog.decisions(limit=limit)
-    rows = [
-        (d.time, d.embedder, d.action, f"{d.message} [{d.reason}, by {d.trigger}]") for d in found
-    ]
-    out.result(found, lambda: out.table(["time", "embedder", "action", "why"], rows))
-
-
-@connected
-def backup(
-    frog: Client,
-    out: Output,
-    destination: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[TARGET]",
-            help="A file on the service's host, or a postgresql:// URL. "
-            "By default, the service's backup_target.",
-        ),
-    ] = None,
-) -> None:
-    """Copy the ledger to a second database, and verify the copy."""
-    with out.activity("backing up"):
-        done = frog.backup(destination and locate(destination))
-
-    def show() -> None:
-        rows = [(t.table, t.row_count, t.upserted_count, t.deleted_count) for t in done.tables]
-        out.table(["table", "rows", "upserted", "deleted"], rows)
-        out.line(f"\nbacked up to {done.target}, and verified")
-
-    out.result(done, show)
 
 
 @connected

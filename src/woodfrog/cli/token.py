@@ -1,4 +1,4 @@
-"""The commands that work on local files, and call no service."""
+"""`woodfrog token`. It edits the token file, and calls no service."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,45 +6,14 @@ from typing import Annotated
 import typer
 
 from woodfrog import namespaces, settings, tokens
-from woodfrog.cli import extras
-from woodfrog.cli.operating import locate
 from woodfrog.cli.options import Config, Json
 from woodfrog.cli.output import Output
 from woodfrog.errors import Reason
 
-
-def restore(
-    source: Annotated[
-        str, typer.Argument(metavar="SOURCE", help="A backup: a file, or a postgresql:// URL.")
-    ],
-    data: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A data folder that holds no store.")
-    ] = None,
-    ledger_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="Restore into this empty PostgreSQL database.")
-    ] = None,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
-    """Make a new store from a backup. It never overwrites one."""
-    out = Output(as_json=as_json)
-    chosen = settings.load(settings.MemorySettings, config, data=data, ledger_url=ledger_url)
-    with out.activity("restoring"):
-        rows = extras.entry_point("restore", "memory")(locate(source), chosen)
-
-    def show() -> None:
-        out.table(["table", "rows"], rows.items())
-        out.line(
-            f"\nrestored and verified, in {'PostgreSQL' if chosen.ledger_url else chosen.data}"
-        )
-
-    out.result({"tables": [{"table": t, "row_count": n} for t, n in rows.items()]}, show)
+app = typer.Typer(help="Manage bearer tokens.", no_args_is_help=True)
 
 
-token = typer.Typer(help="Manage bearer tokens.", no_args_is_help=True)
-
-
-@token.command()
+@app.command()
 def create(
     role: Annotated[tokens.Role, typer.Option(help="Each role includes those before it.")],
     prefix: Annotated[
