@@ -15,10 +15,13 @@ from tests.integration.backup.stores import (
     sql,
     stores,  # noqa: F401
 )
-from woodfrog_memory.checks import Check
-from woodfrog_memory.ledger import audit, generations, keywords, vectors, writes
+from woodfrog_memory.ledger import audit
 from woodfrog_memory.ledger.database import WHOLE_STORE
-from woodfrog_memory.records import Content
+from woodfrog_memory.ledger.embeddings import generations, vectors
+from woodfrog_memory.ledger.lookup import keywords
+from woodfrog_memory.ledger.writing import writes
+from woodfrog_memory.model.checks import Check
+from woodfrog_memory.model.records import Content
 
 # ruff: noqa: F811
 

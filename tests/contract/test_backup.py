@@ -24,11 +24,13 @@ from tests.integration.backup.stores import (
     sql,
     stores,  # noqa: F401
 )
-from woodfrog_memory.backup import layout, tables
-from woodfrog_memory.backup.restore import restore
-from woodfrog_memory.ledger import audit, generations, schema, store, writes
+from woodfrog_memory.ledger import audit, schema, store
+from woodfrog_memory.ledger.backup import layout, tables
+from woodfrog_memory.ledger.backup.restore import restore
 from woodfrog_memory.ledger.database import WHOLE_STORE
-from woodfrog_memory.records import Content
+from woodfrog_memory.ledger.embeddings import generations
+from woodfrog_memory.ledger.writing import writes
+from woodfrog_memory.model.records import Content
 
 # ruff: noqa: F811
 

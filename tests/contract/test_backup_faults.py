@@ -21,11 +21,11 @@ from tests.integration.backup.stores import (
     state,
     stores,  # noqa: F401
 )
-from woodfrog_memory.backup import tables
-from woodfrog_memory.backup.restore import restore
-from woodfrog_memory.ledger import writes
+from woodfrog_memory.ledger.backup import tables
+from woodfrog_memory.ledger.backup.restore import restore
 from woodfrog_memory.ledger.database import WHOLE_STORE
-from woodfrog_memory.records import Content
+from woodfrog_memory.ledger.writing import writes
+from woodfrog_memory.model.records import Content
 
 # ruff: noqa: F811
 

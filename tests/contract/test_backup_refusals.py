@@ -22,9 +22,9 @@ from tests.integration.backup.stores import (
 from tests.support.postgres import PASSWORD
 from tests.support.processes import free_port
 from woodfrog.errors import WoodfrogError
-from woodfrog_memory.backup import archive, locations
-from woodfrog_memory.backup.restore import restore
 from woodfrog_memory.ledger import store
+from woodfrog_memory.ledger.backup import archive, locations
+from woodfrog_memory.ledger.backup.restore import restore
 
 # ruff: noqa: F811
 

@@ -10,8 +10,9 @@ from prometheus_client import REGISTRY
 
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.index.follower import Follower
-from woodfrog_memory.ledger import generations, schema, store, vectors
+from woodfrog_memory.ledger import schema, store
 from woodfrog_memory.ledger.database import WHOLE_STORE, Database
+from woodfrog_memory.ledger.embeddings import generations, vectors
 
 
 def unit(rows):

@@ -15,10 +15,10 @@ from woodfrog.serving import logs
 from woodfrog.serving.server import Server
 from woodfrog.settings import MemorySettings
 from woodfrog.v1 import memory_pb2
-from woodfrog_memory.edge.handlers import Handlers
+from woodfrog_memory.api.grpc.handlers import Handlers
+from woodfrog_memory.app.service import Service
 from woodfrog_memory.ledger import store
 from woodfrog_memory.ledger.database import Database
-from woodfrog_memory.service import Service
 
 
 def run(settings: MemorySettings) -> None:

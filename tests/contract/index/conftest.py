@@ -8,7 +8,7 @@ import pytest
 from qdrant_client import QdrantClient
 
 from tests.support.indexed import VectorLedger
-from woodfrog_memory.index import homes, server
+from woodfrog_memory.index.backends import qdrant, selection
 
 SERVER = os.environ.get("WOODFROG_TEST_QDRANT_URL")
 
@@ -27,7 +27,7 @@ class OneAtATime:
         return call
 
 
-@pytest.fixture(params=["edge", "local", *(["server"] if SERVER else [])])
+@pytest.fixture(params=["embedded", "local", *(["server"] if SERVER else [])])
 def kind(request):
     return request.param
 
@@ -38,7 +38,7 @@ def ledger(kind, tmp_path):
     made = VectorLedger(tmp_path, **place if kind == "server" else {})
     with closing(made.database):
         yield made
-    homes.discard_others(made.settings, made.store, (), other_epochs=True)
+    selection.discard_others(made.settings, made.store, (), other_epochs=True)
 
 
 @pytest.fixture
@@ -49,10 +49,10 @@ def new_backend(kind, ledger):
     def make():
         if kind == "local":
             where = (ledger.settings, ledger.store, ledger.generation.key, ledger.dimension)
-            made.append(server.ServerBackend(*where, client))
+            made.append(qdrant.QdrantBackend(*where, client))
             made[-1].grace = 0.2
         else:
-            made.append(homes.backend(ledger.settings, ledger.store, ledger.generation))
+            made.append(selection.backend(ledger.settings, ledger.store, ledger.generation))
         return made[-1]
 
     yield make

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from woodfrog_memory.index import points
-from woodfrog_memory.index.backend import Mark
+from woodfrog_memory.index.vector_index import Mark
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of what local mode lacks
 

@@ -101,7 +101,7 @@ async def test_a_collection_that_the_server_loses_is_rebuilt(ledger, new_backend
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["edge"])
+@pytest.mark.parametrize("kind", ["embedded"])
 async def test_a_large_embedded_index_gets_a_graph_that_finds_its_points(ledger, new_backend):
     vectors, before = ledger.vectors(9000), builds("growth")
     async with ledger.followed(new_backend()) as follower:

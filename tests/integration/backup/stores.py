@@ -11,11 +11,13 @@ import pytest
 
 from woodfrog.errors import WoodfrogError
 from woodfrog.settings import MemorySettings
-from woodfrog_memory.backup import layout, locations, snapshot
-from woodfrog_memory.backup.restore import restore
-from woodfrog_memory.ledger import backlog, generations, receipts, store, writes
+from woodfrog_memory.ledger import store
+from woodfrog_memory.ledger.backup import layout, locations, snapshot
+from woodfrog_memory.ledger.backup.restore import restore
 from woodfrog_memory.ledger.database import LEDGER_FILE, WHOLE_STORE, Database
-from woodfrog_memory.records import Content
+from woodfrog_memory.ledger.embeddings import backlog, generations
+from woodfrog_memory.ledger.writing import receipts, writes
+from woodfrog_memory.model.records import Content
 
 SQLITE, POSTGRES = "sqlite", "postgres"
 KINDS = [SQLITE, pytest.param(POSTGRES, marks=pytest.mark.servers)]

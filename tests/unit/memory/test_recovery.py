@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from woodfrog.errors import Reason
-from woodfrog_memory import records
-from woodfrog_memory.recovery import Recovery
+from woodfrog_memory.model import records
+from woodfrog_memory.model.recovery import Recovery
 
 INTERVAL = 2
 DOWN = Reason.EMBEDDER_UNAVAILABLE.error("down")

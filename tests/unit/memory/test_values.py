@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from woodfrog_memory.embedding import pieces
-from woodfrog_memory.ledger import attributes
-from woodfrog_memory.search import periods, terms
+from woodfrog_memory.ledger.lookup import attributes
+from woodfrog_memory.text import chunks, periods, terms
 
 NUMBERS = st.integers(-(2**70), 2**70) | st.floats(allow_nan=False, allow_infinity=False)
 
@@ -35,11 +34,11 @@ def test_any_text_finds_itself_with_terms_that_are_safe_to_store(text):
 @given(st.integers(1, 9000), st.sampled_from([" ", ""]))
 def test_pieces_are_bounded_and_leave_no_word_out(count, space):
     words = [f"<{n}>" for n in range(count)]
-    cut = pieces.cut(space.join(words))
-    assert max(map(len, cut)) <= pieces.PIECE_CHARACTERS
+    cut = chunks.cut(space.join(words))
+    assert max(map(len, cut)) <= chunks.CHUNK_CHARACTERS
     held = {f"<{word}" for piece in cut for word in piece.replace(" ", "").split("<")}
     assert set(words) <= held
-    assert [piece for call in pieces.calls(cut, 20_000) for piece in call] == cut
+    assert [piece for call in chunks.calls(cut, 20_000) for piece in call] == cut
 
 
 @pytest.mark.parametrize(

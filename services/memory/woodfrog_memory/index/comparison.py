@@ -6,10 +6,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 
 import numpy as np
 
-from woodfrog_memory.checks import Check
-from woodfrog_memory.index import feed, points
-from woodfrog_memory.index.mirror import Source
+from woodfrog_memory.index import points
+from woodfrog_memory.index.build import Source
 from woodfrog_memory.index.points import Point
+from woodfrog_memory.ledger.embeddings import index_source
+from woodfrog_memory.model.checks import Check
 
 Scan = Callable[[int, int], Awaitable[list[Point]]]
 
@@ -39,7 +40,7 @@ async def compare(source: Source, scan: Scan, position: int, grace: float, part:
         elif copy:
             wrong[_key(copy)] = "extra"
             copy = await anext(copies, None)
-    for key in await source.read(feed.touched, position):
+    for key in await source.read(index_source.touched, position):
         wrong.pop(key, None)
     if grace and (extra := [key for key, how in wrong.items() if how == "extra"]):
         # A replica that lags puts a removed key back, until it reaches the removal itself.
@@ -53,7 +54,7 @@ async def compare(source: Source, scan: Scan, position: int, grace: float, part:
 
 async def _ledger(source: Source) -> AsyncIterator[list[Point]]:
     after = 0
-    while page := await source.read(feed.page, source.generation, after):
+    while page := await source.read(index_source.page, source.generation, after):
         for text in page:
             yield points.of_text(text.key, text.namespace_key, text.windows)
         after = page[-1].key

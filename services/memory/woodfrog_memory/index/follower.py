@@ -18,17 +18,25 @@ from typing import TypeVar
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings import MemorySettings
 from woodfrog_memory import outages
-from woodfrog_memory.checks import Check
-from woodfrog_memory.index import comparison, feed, homes, metrics, points, schedule
-from woodfrog_memory.index.backend import Backend, BusyError, DamagedError, FaultError, Index, Mark
-from woodfrog_memory.index.mirror import LedgerError, Mirror, Source
+from woodfrog_memory.index import comparison, metrics, points, schedule
+from woodfrog_memory.index.backends import selection
+from woodfrog_memory.index.build import Build, LedgerError, Source
 from woodfrog_memory.index.schedule import BuildReason
-from woodfrog_memory.ledger import generations
+from woodfrog_memory.index.vector_index import (
+    Backend,
+    BusyError,
+    DamagedError,
+    FaultError,
+    Index,
+    Mark,
+)
 from woodfrog_memory.ledger.database import Database
-from woodfrog_memory.ledger.generations import Generation
+from woodfrog_memory.ledger.embeddings import generations, index_source
+from woodfrog_memory.ledger.embeddings.generations import Generation
+from woodfrog_memory.ledger.embeddings.vectors import LogGapError
 from woodfrog_memory.ledger.store import Store
-from woodfrog_memory.ledger.vectors import LogGapError
-from woodfrog_memory.recovery import Outage, Recovery
+from woodfrog_memory.model.checks import Check
+from woodfrog_memory.model.recovery import Outage, Recovery
 
 T = TypeVar("T")
 
@@ -48,8 +56,8 @@ class Follower:
         generation: Generation,
         backend: Backend | None = None,
     ) -> None:
-        self._backend = backend or homes.backend(settings, store, generation)
-        self._discard_others = partial(homes.discard_others, settings, store)
+        self._backend = backend or selection.backend(settings, store, generation)
+        self._discard_others = partial(selection.discard_others, settings, store)
         self._space, self._interval = generation.space, settings.revalidate_interval
         self._source = Source(database, store.epoch, generation.key, ThreadPoolExecutor(5, "index"))
         self._loop = asyncio.get_running_loop()
@@ -204,7 +212,7 @@ class Follower:
         """Move to the index that another replica has published."""
         if (opened := await self._source.call(self._backend.open)) is None:
             raise FaultError("it has disappeared")
-        await self._swap(Mirror(self._source, *opened))
+        await self._swap(Build(self._source, *opened))
 
     async def _renew(self) -> None:
         swept, rested = None, 0.0
@@ -230,7 +238,7 @@ class Follower:
                 async with asyncio.timeout(min(1.0, self._interval)):
                     await self._chore.wait()
 
-    async def _sweep(self, live: Mirror) -> None:
+    async def _sweep(self, live: Build) -> None:
         """Destroy all that came before the live index. Only then have its erasures taken effect."""
         await asyncio.sleep(self._backend.grace)
         with metrics.sweep(self._space):
@@ -241,7 +249,7 @@ class Follower:
             await self._source.call(partial(self._discard_others, keep, other_epochs=first))
         self._scrubbed = live.erasures
 
-    def _reason_to_build(self, live: Mirror) -> BuildReason | None:
+    def _reason_to_build(self, live: Build) -> BuildReason | None:
         if self._repairs:
             return "repair"
         if live.ledger_erasures > live.erasures:
@@ -249,14 +257,14 @@ class Follower:
         quiet_for = time.monotonic() - live.changed_at
         return "growth" if schedule.outgrown(live.texts, live.index.untidy, quiet_for) else None
 
-    async def _build(self, reason: BuildReason, *, optimize: bool) -> Mirror:
+    async def _build(self, reason: BuildReason, *, optimize: bool) -> Build:
         """Build a fresh index, catch up and publish it. It takes the place of any live one."""
         source, repairs = self._source, list(self._repairs)
         with metrics.build(reason, self._space):
             # The erasures are read before any vector, so the draft cannot hold what they erased.
-            start, _ = await source.read(feed.census, source.generation)
+            start, _ = await source.read(index_source.census, source.generation)
             index = await source.call(self._backend.create)
-            fresh = Mirror(source, index, Mark(start.last_change, start.erasures))
+            fresh = Build(source, index, Mark(start.last_change, start.erasures))
             async with self._closing_on_error(index):
                 await fresh.fill()
                 if optimize:
@@ -269,7 +277,7 @@ class Follower:
         self._end_repairs(repairs, None)
         return fresh
 
-    async def _swap(self, fresh: Mirror) -> None:
+    async def _swap(self, fresh: Build) -> None:
         """Replace the live index. The position never goes back."""
         async with self._closing_on_error(fresh.index):
             await fresh.audit()
@@ -282,10 +290,10 @@ class Follower:
         self._chore.set()
         await self._source.call(old.index.close)
 
-    async def _probe(self) -> Mirror:
+    async def _probe(self) -> Build:
         began = None
         try:
-            if isinstance(found := await self._open(), Mirror):
+            if isinstance(found := await self._open(), Build):
                 return found
             began = time.monotonic()
             # An outage ends soonest without a graph. Growth then asks for one.
@@ -295,13 +303,13 @@ class Follower:
             took = time.monotonic() - began if began else 0
             raise _unavailable(error, schedule.pause_after_failure(took, self._interval)) from error
 
-    async def _open(self) -> Mirror | BuildReason:
+    async def _open(self) -> Build | BuildReason:
         """The published index, if it is sound, or else why one must be built."""
         source = self._source
         reason: BuildReason = "missing"
         try:
             if opened := await source.call(self._backend.open):
-                live = Mirror(source, *opened)
+                live = Build(source, *opened)
                 async with self._closing_on_error(live.index):
                     if self._condemned and self._condemned[0] == live.index.name:
                         reason = self._condemned[1]
@@ -315,7 +323,10 @@ class Follower:
             reason = _verdict(error)
             self._degrade(FaultError(f"{error}; it is being rebuilt from the ledger"))
         else:
-            if self.outage or (await source.read(feed.census, source.generation))[1] > _FIRST_TEXTS:
+            if (
+                self.outage
+                or (await source.read(index_source.census, source.generation))[1] > _FIRST_TEXTS
+            ):
                 self._degrade(FaultError("it is being rebuilt from the ledger"))
         return reason
 
@@ -345,7 +356,7 @@ class Follower:
         raise self.why_not().error()
 
     @asynccontextmanager
-    async def _guarding(self, live: Mirror) -> AsyncIterator[None]:
+    async def _guarding(self, live: Build) -> AsyncIterator[None]:
         try:
             yield
         except LedgerError:
@@ -362,7 +373,7 @@ class Follower:
                 await self._source.call(index.close)
             raise
 
-    def _fail(self, live: Mirror, error: Exception) -> None:
+    def _fail(self, live: Build, error: Exception) -> None:
         if live is not self._recovery.backend:
             return
         if isinstance(error, DamagedError | LogGapError):
@@ -409,7 +420,7 @@ def discard_others(settings: MemorySettings, store: Store, keep: Collection[int]
     index, and until it has, its `scrubbed_erasures` stays behind.
     """
     with suppress(FaultError, OSError):
-        homes.discard_others(settings, store, keep, other_epochs=True)
+        selection.discard_others(settings, store, keep, other_epochs=True)
 
 
 def _verdict(error: DamagedError | LogGapError) -> BuildReason:

@@ -9,8 +9,8 @@ from typing import get_args
 import structlog
 from prometheus_client import Counter, Gauge
 
-from woodfrog_memory.index.backend import BusyError
 from woodfrog_memory.index.schedule import BuildReason
+from woodfrog_memory.index.vector_index import BusyError
 
 log = structlog.get_logger()
 

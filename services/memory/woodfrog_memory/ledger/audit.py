@@ -11,10 +11,11 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from woodfrog.errors import WoodfrogError
-from woodfrog_memory import records
-from woodfrog_memory.checks import Check
-from woodfrog_memory.ledger import attributes, keywords, schema, store
+from woodfrog_memory.ledger import schema, store
 from woodfrog_memory.ledger.database import WHOLE_STORE, Database
+from woodfrog_memory.ledger.lookup import attributes, keywords
+from woodfrog_memory.model import records
+from woodfrog_memory.model.checks import Check
 
 LEDGER, KEYWORDS = "ledger", "keyword index"
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from woodfrog_memory.ledger import schema
 from woodfrog_memory.ledger.sql import among_parameter
-from woodfrog_memory.records import Content, Record
+from woodfrog_memory.model.records import Content, Record
 
 #: A namespace and an id.
 Name = tuple[str, str]

@@ -9,9 +9,10 @@ import sqlalchemy as sa
 
 from woodfrog.errors import Reason
 from woodfrog.settings import MemorySettings
-from woodfrog_memory.ledger import keywords, schema
+from woodfrog_memory.ledger import schema
 from woodfrog_memory.ledger.database import LEDGER_FILE, WHOLE_STORE, Database
-from woodfrog_memory.search import terms
+from woodfrog_memory.ledger.lookup import keywords
+from woodfrog_memory.text import terms
 
 #: The newest migration. Formats are numbered, so a later one sorts after this.
 FORMAT = "0001"

@@ -1,1 +1,1 @@
-"""Search: text analysis, the two legs, and their fusion."""
+"""Search: finds candidates by keyword and by meaning, and ranks them."""

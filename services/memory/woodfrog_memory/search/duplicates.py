@@ -8,10 +8,12 @@ import sqlalchemy as sa
 
 from woodfrog import limits
 from woodfrog_memory.index.follower import Follower
-from woodfrog_memory.ledger import coverage, reads, rows, schema, vectors
-from woodfrog_memory.ledger.reads import Scope, View
-from woodfrog_memory.ledger.vectors import Windows
-from woodfrog_memory.records import Record
+from woodfrog_memory.ledger import rows, schema
+from woodfrog_memory.ledger.embeddings import coverage, vectors
+from woodfrog_memory.ledger.embeddings.vectors import Windows
+from woodfrog_memory.ledger.reading import reads
+from woodfrog_memory.ledger.reading.reads import Scope, View
+from woodfrog_memory.model.records import Record
 from woodfrog_memory.search import legs
 
 # A threshold belongs to one model. The method and the figures are in docs/guide/writes.md.

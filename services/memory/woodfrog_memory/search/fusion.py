@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from woodfrog_memory.search.periods import Period
+from woodfrog_memory.text.periods import Period
 
 #: Memory keys with one leg's scores, best first.
 Leg = Sequence[tuple[int, float]]

@@ -8,11 +8,13 @@ index is asked for the best among them.
 from collections.abc import Callable, Sequence
 
 from woodfrog_memory.index.follower import Follower
-from woodfrog_memory.ledger import candidates, keywords
-from woodfrog_memory.ledger.reads import View
-from woodfrog_memory.ledger.vectors import Windows
-from woodfrog_memory.search import bm25, terms
+from woodfrog_memory.ledger.embeddings.vectors import Windows
+from woodfrog_memory.ledger.lookup import keywords
+from woodfrog_memory.ledger.reading import candidates
+from woodfrog_memory.ledger.reading.reads import View
+from woodfrog_memory.search import bm25
 from woodfrog_memory.search.fusion import Facts, Leg
+from woodfrog_memory.text import terms
 
 # Guessed. More terms than this are a pasted page, whose first ones say enough.
 _MOST_TERMS = 256

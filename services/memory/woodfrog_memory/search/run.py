@@ -12,14 +12,17 @@ import sqlalchemy as sa
 
 from woodfrog import limits
 from woodfrog.errors import Reason, WoodfrogError
-from woodfrog_memory import records
-from woodfrog_memory.embedding.lane import Lane
-from woodfrog_memory.ledger import candidates, coverage, generations, reads, rows, vectors
-from woodfrog_memory.ledger.coverage import Coverage
-from woodfrog_memory.ledger.reads import Scope, View
-from woodfrog_memory.ledger.vectors import Windows
-from woodfrog_memory.records import Record
-from woodfrog_memory.search import bm25, fusion, legs, periods
+from woodfrog_memory.ledger import rows
+from woodfrog_memory.ledger.embeddings import coverage, generations, vectors
+from woodfrog_memory.ledger.embeddings.coverage import Coverage
+from woodfrog_memory.ledger.embeddings.vectors import Windows
+from woodfrog_memory.ledger.reading import candidates, reads
+from woodfrog_memory.ledger.reading.reads import Scope, View
+from woodfrog_memory.model import records
+from woodfrog_memory.model.records import Record
+from woodfrog_memory.search import bm25, fusion, legs
+from woodfrog_memory.spaces.active_generation import ActiveGeneration
+from woodfrog_memory.text import periods
 
 # Measured: reranking more finds no more.
 _RERANK_DEPTH = 30
@@ -61,7 +64,7 @@ class Hit:
 @dataclass
 class Run:
     query: Query
-    lane: Lane
+    active: ActiveGeneration
     #: Each reason for which the answer is degraded, with its message.
     problems: dict[str, str] = field(default_factory=dict)
     coverage: Coverage = field(default_factory=Coverage)
@@ -72,7 +75,7 @@ class Run:
     hits: list[Hit] = field(default_factory=list)
     #: It found nothing, although its scope holds memories.
     missed: bool = False
-    #: A reindex has replaced its lane's generation.
+    #: A reindex has replaced its generation.
     outdated: bool = False
     _view: View = field(init=False)
     _keyword_leg: fusion.Leg = ()
@@ -82,7 +85,7 @@ class Run:
     def survey(self, connection: sa.Connection) -> None:
         """The first step: all that needs no vector."""
         self._view = view = View(connection, self.query.scope)
-        self.coverage = coverage.of(view, self.lane.generation.key, self.lane.position)
+        self.coverage = coverage.of(view, self.active.generation.key, self.active.position)
         if self.query.mode != "vector":
             self._match_keywords(view)
 
@@ -114,7 +117,7 @@ class Run:
         if query.diversity:
             ranking = ranking[: query.depth]
             keys = [scored.key for scored in ranking]
-            stored = vectors.of_memories(view.connection, self.lane.generation.key, keys)
+            stored = vectors.of_memories(view.connection, self.active.generation.key, keys)
             centres = {key: vectors.centre(each.windows) for key, each in stored.items()}
             ranking = fusion.diversified(ranking, centres, query.diversity, query.limit)
         return ranking[: query.limit]
@@ -123,7 +126,7 @@ class Run:
         self._keyword_leg = legs.keyword_leg(view, self.query.text, self.query.depth, self._facts)
 
     def _match_vector(self, view: View) -> None:
-        index, generation = self.lane.index, self.lane.generation.key
+        index, generation = self.active.index, self.active.generation.key
         if index and self.vector is not None:
             try:
                 self._vector_leg = legs.vector_leg(

@@ -10,13 +10,13 @@ from prometheus_client import Counter, Histogram
 from woodfrog import namespaces
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings import MemorySettings
-from woodfrog_memory.deadlines import Deadline
-from woodfrog_memory.embedding import pieces
-from woodfrog_memory.embedding.spaces import Spaces
-from woodfrog_memory.ledger import vectors
-from woodfrog_memory.ledger.coverage import Coverage
 from woodfrog_memory.ledger.database import Database
+from woodfrog_memory.ledger.embeddings import vectors
+from woodfrog_memory.ledger.embeddings.coverage import Coverage
+from woodfrog_memory.model.deadlines import Deadline
 from woodfrog_memory.search.run import RERANK_CHARACTERS, Hit, Query, Run
+from woodfrog_memory.spaces.manager import Spaces
+from woodfrog_memory.text import chunks
 
 _HITS = Histogram(
     "woodfrog_search_hits", "Hits in each answer.", buckets=(0, 1, 2, 3, 5, 10, 20, 100)
@@ -40,7 +40,7 @@ class Searcher:
     async def search(self, query: Query, caller: Deadline) -> Answer:
         run = await self._run(query, caller)
         if run.outdated:
-            # Shielded: a caller that leaves must not interrupt the change of lanes.
+            # Shielded: a caller that leaves must not interrupt the change of generations.
             await asyncio.shield(self._spaces.refresh())
             run = await self._run(query, caller)
         return self._conclude(run)
@@ -59,28 +59,28 @@ class Searcher:
         return run
 
     async def _embed(self, run: Run, caller: Deadline) -> None:
-        lane, limit = run.lane, self._settings.query_deadline
+        active, limit = run.active, self._settings.query_deadline
         try:
-            if (link := lane.link()) is None or not (lane.index and lane.generation.model):
-                raise lane.why_no_link().error()
-            texts = pieces.cut(run.query.text)
+            if (link := active.link()) is None or not (active.index and active.generation.model):
+                raise active.why_no_link().error()
+            texts = chunks.cut(run.query.text)
             found = await link.embed(
-                texts, lane.generation.model, query=True, limit=limit, caller=caller
+                texts, active.generation.model, query=True, limit=limit, caller=caller
             )
             if not (usable := [windows for windows in found if windows is not None]):
                 raise Reason.TEXT_REJECTED.error("the model gave no usable vector for the query")
             run.vector = vectors.centre(np.concatenate(usable))
-            if lane.index.position is None:
+            if active.index.position is None:
                 with suppress(TimeoutError):  # it returns at once, unless the index is just opening
-                    await asyncio.wait_for(lane.index.catch_up(), caller.shrink(limit))
+                    await asyncio.wait_for(active.index.catch_up(), caller.shrink(limit))
         except WoodfrogError as error:
             run.problems[error.reason] = error.message
 
     async def _rerank(self, run: Run, caller: Deadline) -> None:
         try:
-            if (link := run.lane.link()) is None:
+            if (link := run.active.link()) is None:
                 raise Reason.RERANKER_UNAVAILABLE.error(
-                    f"reranking failed: {run.lane.why_no_link().message}"
+                    f"reranking failed: {run.active.why_no_link().message}"
                 )
             if run.rerank_texts:
                 scores = await link.rerank(

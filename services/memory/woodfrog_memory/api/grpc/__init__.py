@@ -1,0 +1,1 @@
+"""The gRPC API. Protobuf types are not used outside this folder."""

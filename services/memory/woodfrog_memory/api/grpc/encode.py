@@ -1,0 +1,152 @@
+"""From the service's own values to replies."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+
+import psutil
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from woodfrog.errors import Reason
+from woodfrog.v1 import memory_pb2 as pb
+from woodfrog_memory.app.status import SpaceState, Status
+from woodfrog_memory.jobs.backup.runner import BackupRun
+from woodfrog_memory.ledger.embeddings.backlog import State
+from woodfrog_memory.model.records import MICROS, Outcome, Record
+from woodfrog_memory.search import duplicates
+from woodfrog_memory.search.searcher import Answer
+
+OUTCOMES = {
+    Outcome.CREATED: pb.OUTCOME_CREATED,
+    Outcome.UPDATED: pb.OUTCOME_UPDATED,
+    Outcome.UNCHANGED: pb.OUTCOME_UNCHANGED,
+}
+_SET_ASIDE = {State.REJECTED: Reason.TEXT_REJECTED, State.QUARANTINED: Reason.TEXT_QUARANTINED}
+_VERSION = version("woodfrog")
+
+
+def memory(record: Record) -> pb.Memory:
+    content = record.content
+    return pb.Memory(
+        id=record.id,
+        namespace=record.namespace,
+        text=content.text,
+        type=content.type,
+        tags=content.tags,
+        metadata_json=content.metadata_json,
+        importance=content.importance,
+        source=content.source,
+        thread=content.thread,
+        event_time=_time(content.event_time),
+        expire_time=_time(content.expire_time),
+        space=content.space,
+        version=record.version,
+        create_time=_time(record.create_time),
+        update_time=_time(record.update_time),
+        delete_time=_time(record.delete_time),
+    )
+
+
+def results(written: list[tuple[Record, Outcome]]) -> list[pb.WriteResult]:
+    return [
+        pb.WriteResult(memory=memory(record), outcome=OUTCOMES[outcome])
+        for record, outcome in written
+    ]
+
+
+def answer(found: Answer) -> pb.SearchMemoriesResponse:
+    hits = [
+        pb.Hit(
+            memory=memory(hit.record),
+            score=sum(hit.parts.values()),
+            explanation=pb.Explanation(
+                parts={name: part for name, part in hit.parts.items() if part},
+                keyword_rank=hit.keyword_rank,
+                vector_rank=hit.vector_rank,
+                similarity=hit.similarity,
+            ),
+            before=map(memory, hit.before),
+            after=map(memory, hit.after),
+        )
+        for hit in found.hits
+    ]
+    return pb.SearchMemoriesResponse(
+        hits=hits,
+        degraded=bool(found.problems),
+        reasons=list(found.problems),
+        message="; ".join(found.problems.values()),
+        pending=found.coverage.pending,
+        set_aside=found.coverage.set_aside,
+    )
+
+
+def duplicate_report(report: duplicates.Report) -> pb.ListDuplicatesResponse:
+    return pb.ListDuplicatesResponse(
+        pairs=[
+            pb.DuplicatePair(first=memory(a), second=memory(b), score=score)
+            for a, b, score in report.pairs
+        ],
+        pair_count=report.pair_count,
+        sweep=[
+            pb.ThresholdCount(threshold=bar, count=count) for bar, count in report.sweep.items()
+        ],
+        checked_count=report.checked_count,
+        unchecked_count=report.unchecked_count,
+    )
+
+
+def space(state: SpaceState) -> pb.SpaceStatus:
+    reply = pb.SpaceStatus(
+        name=state.generation.space,
+        embedder_ready=state.embedder_ready,
+        pending=state.coverage.pending,
+        reindex=pb.ReindexProgress(**asdict(state.move)) if state.move else None,
+    )
+    if model := state.generation.model:
+        reply.model, reply.fingerprint, reply.dimension = (
+            model.name,
+            model.fingerprint,
+            model.dimension,
+        )
+    return reply
+
+
+def status(now: Status, backup: BackupRun | None) -> pb.MemoryServiceGetStatusResponse:
+    process = psutil.Process()
+    return pb.MemoryServiceGetStatusResponse(
+        pid=process.pid,
+        start_time=_time(int(process.create_time() * MICROS)),
+        version=_VERSION,
+        degraded=bool(now.outages),
+        degradations=[
+            pb.Degradation(
+                reason=outage.reason, message=outage.message, since=_time(outage.since), space=name
+            )
+            for name, outage in now.outages
+        ],
+        memory_count=now.memory_count,
+        pending=sum(state.coverage.pending for state in now.spaces),
+        set_aside=sum(state.coverage.set_aside for state in now.spaces),
+        set_aside_memories=[
+            pb.SetAside(namespace=namespace, id=memory_id, reason=_SET_ASIDE[state])
+            for namespace, memory_id, state in now.set_aside
+        ],
+        spaces=[space(state) for state in now.spaces if not state.retired],
+        backup=_backup(backup) if backup else None,
+    )
+
+
+def _backup(run: BackupRun) -> pb.BackupStatus:
+    return pb.BackupStatus(
+        target=run.target,
+        state=run.state,
+        start_time=_time(run.start_time),
+        error=run.error,
+        last_success_time=_time(run.last_success_time),
+    )
+
+
+def _time(micros: int | None) -> Timestamp | None:
+    if micros is None:
+        return None
+    seconds, rest = divmod(micros, MICROS)
+    return Timestamp(seconds=seconds, nanos=rest * 1000)

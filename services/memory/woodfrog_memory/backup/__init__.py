@@ -1,1 +1,0 @@
-"""Backup and restore: verified copies of the ledger, in SQLite or PostgreSQL."""

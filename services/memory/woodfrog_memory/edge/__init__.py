@@ -1,1 +1,0 @@
-"""The gRPC edge. Protobuf types stop here."""

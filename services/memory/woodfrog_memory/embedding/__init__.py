@@ -1,1 +1,0 @@
-"""Getting vectors: the link to an embedder, the indexer, and the spaces that they serve."""

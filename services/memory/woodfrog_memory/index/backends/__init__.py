@@ -1,0 +1,1 @@
+"""The implementations of `index.vector_index`, and the choice between them."""

@@ -1,0 +1,170 @@
+"""The process that holds one Qdrant Edge shard. embedded.py starts it, and says why.
+
+It reads pickled calls from the socket that is its standard input, and ends when that closes. It
+imports next to nothing, because it starts for every build.
+"""
+
+import fcntl
+import os
+import pickle
+import select
+import signal
+import socket
+import sys
+from array import array
+from collections.abc import Sequence
+from typing import IO, Any, cast
+
+import qdrant_edge as edge
+
+#: Vector keys, and the ids of their first windows.
+Texts = tuple[Sequence[int], Sequence[int]]
+
+_NAMESPACE, _KEY = "namespace", "key"
+# Measured: below about this many points in scope, comparing with all is as quick as the graph.
+_SCAN_POINTS = 4000
+# Measured at 100,000 points: a search beam of 128 finds 0.93 of the nearest, and 512 finds 0.98.
+_LINKS, _BUILD_BEAM, _SEARCH_BEAM = 16, 100, 768
+
+
+class Shard:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._shard: edge.EdgeShard
+
+    def create(self, dimension: int) -> None:
+        scan_kilobytes = max(10, _SCAN_POINTS * dimension * 2 // 1024)
+        config = edge.EdgeConfig(
+            # The ledger's own precision, so nothing is lost. Dot, as Cosine would rescale them.
+            vectors=edge.EdgeVectorParams(
+                dimension, edge.Distance.Dot, datatype=edge.VectorStorageDatatype.Float16
+            ),
+            hnsw_config=edge.HnswIndexConfig(_LINKS, _BUILD_BEAM, scan_kilobytes),
+            optimizers=edge.EdgeOptimizersConfig(
+                default_segment_number=1, indexing_threshold=scan_kilobytes
+            ),
+            max_search_threads=1,
+            # The ledger's change log is the write-ahead log.
+            wal_enabled=False,
+        )
+        self._shard = edge.EdgeShard.create(self._path, config)
+        by_key = edge.IntegerIndexParams(lookup=True, range=False, enable_hnsw=False)
+        by_namespace = edge.KeywordIndexParams(is_tenant=True)
+        self._shard.update(edge.UpdateOperation.create_field_index(_NAMESPACE, by_namespace))
+        self._shard.update(edge.UpdateOperation.create_field_index(_KEY, by_key))
+
+    def load(self) -> None:
+        self._shard = edge.EdgeShard.load(self._path)
+
+    def ping(self) -> None:
+        """Being answered is all."""
+
+    def upsert(self, rows: Sequence[tuple[int, int, int | None, bytes]]) -> None:
+        points = [
+            edge.Point(
+                point,
+                array("f", vector).tolist(),
+                {_NAMESPACE: str(namespace)} | ({} if key is None else {_KEY: key}),
+            )
+            for point, namespace, key, vector in rows
+        ]
+        self._shard.update(edge.UpdateOperation.upsert_points(points))
+
+    def remove(self, ids: list[Any]) -> None:
+        self._shard.update(edge.UpdateOperation.delete_points(ids))
+
+    def nearest(
+        self,
+        vector: bytes,
+        namespaces: Sequence[int],
+        limit: int,
+        among: Texts | None,
+        excluding: Texts | None,
+        exact: bool,
+    ) -> list[tuple[Any, float]]:
+        names = [str(namespace) for namespace in namespaces]
+        scope = edge.Filter(
+            must=[
+                edge.FieldCondition(_NAMESPACE, match=edge.MatchAny(names)),
+                *([edge.Filter(should=_windows_of(among))] if among else []),
+            ],
+            must_not=_windows_of(excluding) if excluding else None,
+        )
+        # One namespace has links of its own. A set of them may be cut off without second hops.
+        hops = edge.AcornSearchParams(enable=len(names) > 1)
+        request = edge.SearchRequest(
+            edge.Query.Nearest(array("f", vector).tolist()),
+            limit,
+            filter=scope,
+            params=edge.SearchParams(hnsw_ef=_SEARCH_BEAM, exact=exact, acorn=hops),
+        )
+        return [(hit.id, hit.score) for hit in self._shard.search(request)]
+
+    def scan(self, start: int, limit: int) -> list[tuple[int, int, bytes]]:
+        request = edge.ScrollRequest(start, limit, with_payload=True, with_vector=True)
+        records: list[Any] = self._shard.scroll(request)[0]
+        return [(r.id, int(r.payload[_NAMESPACE]), array("f", r.vector).tobytes()) for r in records]
+
+    def count(self) -> int:
+        first_windows = edge.Filter(must=[edge.IsEmptyCondition(_KEY)])
+        return self._shard.count(edge.CountRequest(filter=first_windows))
+
+    def flush(self) -> None:
+        self._shard.flush()
+
+    def optimize(self) -> None:
+        """In a child, since a process cannot take back its priority, nor all of its memory."""
+        import subprocess
+
+        self._shard.flush()
+        self._shard.close()
+        command = [sys.executable, "-P", __file__, self._path, "optimize"]
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as child:
+            # The service sends nothing meanwhile, so a readable socket means that it has died.
+            if sys.stdin in select.select([sys.stdin, cast(IO[bytes], child.stdout)], [], [])[0]:
+                child.kill()
+        if child.returncode:
+            raise RuntimeError(f"the optimizer ended with status {child.returncode}")
+        self.load()
+
+
+def _windows_of(texts: Texts) -> list[Any]:
+    keys, first_windows = texts
+    return [
+        edge.HasIdCondition(set(first_windows)),
+        edge.FieldCondition(_KEY, match=edge.MatchAny(list(keys))),
+    ]
+
+
+def _serve(path: str) -> None:
+    # A signal to the whole group is for the service, which saves the shard before it leaves.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The worker of a killed service may not have ended yet.
+    fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX)
+    shard, stream = Shard(path), socket.socket(fileno=0).makefile("rwb")
+    reply: tuple[str | None, Any]
+    try:
+        while True:
+            method, arguments = pickle.load(stream)
+            try:
+                reply = (None, getattr(shard, method)(*arguments))
+            except BaseException as error:  # noqa: BLE001 - a Rust panic is no Exception
+                reply = (f"{type(error).__name__}: {error}", None)
+            stream.write(pickle.dumps(reply))
+            stream.flush()
+    finally:
+        # The service has gone. Whatever it did not save, it replays.
+        os._exit(0)
+
+
+def _optimize(path: str) -> None:
+    os.nice(19)
+    shard = edge.EdgeShard.load(path)
+    shard.optimize()
+    shard.flush()
+    shard.close()
+
+
+if __name__ == "__main__":
+    (_optimize if sys.argv[2:] else _serve)(sys.argv[1])

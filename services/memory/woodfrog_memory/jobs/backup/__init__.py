@@ -1,0 +1,1 @@
+"""Runs backups, on request or on a schedule. `ledger.backup` does the copying."""

@@ -1,0 +1,1 @@
+"""Makes and restores verified copies of the ledger, in SQLite or PostgreSQL."""

@@ -1,0 +1,221 @@
+"""Memories that lack a vector, and the record of each attempt to get one.
+
+An attempt is written down before it is sent. If it is never settled, and the embedder that it went
+to is gone, then that embedder died with the text in hand. Such texts become suspects and go singly,
+and one that kills an embedder twice while alone is quarantined. A timeout with no death is nothing.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from woodfrog_memory.ledger import schema
+from woodfrog_memory.ledger.embeddings import vectors
+from woodfrog_memory.ledger.sql import among
+from woodfrog_memory.model import records
+
+#: In place of an incarnation: the connection broke under the attempt, whoever answers now.
+DIED = "died"
+_STRIKES = 2
+
+_table, _memories = schema.backlog, schema.memories
+_row = _table.c
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    SUSPECT = "suspect"
+    REJECTED = "rejected"
+    QUARANTINED = "quarantined"
+
+
+PENDING = (State.WAITING, State.SUSPECT)
+SET_ASIDE = (State.REJECTED, State.QUARANTINED)
+
+
+@dataclass(frozen=True)
+class Job:
+    memory_key: int
+    namespace: str
+    text_hash: bytes
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """What a worker asks to claim."""
+
+    generation: int
+    incarnation: str
+    #: Microseconds for which no other worker takes the claimed texts.
+    lease: int
+    texts: int
+    characters: int
+    #: Whether this worker is the one that sends suspects. They must not overlap with each other.
+    suspects: bool = False
+    #: Only these memories.
+    only: Collection[int] | None = None
+
+
+def new_row(generation: int, namespace_key: int, record: records.Record, at: int) -> dict[str, Any]:
+    return {
+        "memory_key": record.key,
+        "generation": generation,
+        "namespace_key": namespace_key,
+        "text_hash": records.text_hash(record.content.text),
+        "characters": len(record.content.text),
+        "since": at,
+        "state": State.WAITING,
+        "strikes": 0,
+        "sent_to": None,
+        "sent_alone": 0,
+        "not_before": 0,
+    }
+
+
+def enqueue_space(connection: sa.Connection, generation: int, space: str, at: int) -> None:
+    memory = _memories.c
+    constants = {"generation": generation, "since": at, "state": State.WAITING.value}
+    constants |= {"strikes": 0, "sent_alone": 0, "not_before": 0}
+    source = sa.select(
+        memory.key,
+        memory.namespace_key,
+        memory.text_hash,
+        sa.func.length(memory.text),
+        *map(sa.literal, constants.values()),
+    ).where(memory.space == space, memory.delete_time.is_(None))
+    names = ["memory_key", "namespace_key", "text_hash", "characters", *constants]
+    connection.execute(_table.insert().from_select(names, source))
+
+
+def has_work(connection: sa.Connection, generation: int) -> bool:
+    """Whether a claim might get anything. It spares an idle ledger the write."""
+    due = _row.not_before <= records.now()
+    states = _row.state.in_([*PENDING, State.REJECTED])
+    return bool(
+        connection.scalar(sa.select(sa.exists().where(_row.generation == generation, states, due)))
+    )
+
+
+def any_pending(connection: sa.Connection, generation: int) -> bool:
+    pending = sa.exists().where(_row.generation == generation, _row.state.in_(PENDING))
+    return bool(connection.scalar(sa.select(pending)))
+
+
+def claim(connection: sa.Connection, order: Order) -> list[Job]:
+    """Take the next texts to embed, and record the attempt. It never waits for another worker."""
+    now = records.now()
+    mine = _row.generation == order.generation
+    _judge(
+        connection, mine & _row.sent_to.is_not(None) & (_row.not_before <= now), order.incarnation
+    )
+    free = sa.select(_row.memory_key, _row.characters).with_for_update(skip_locked=True)
+    free = free.where(mine, _row.sent_to.is_(None), _row.not_before <= now).order_by(
+        _row.memory_key
+    )
+    if order.only is not None:
+        free = free.where(among(_row.memory_key, order.only))
+    keys: list[int] = []
+    for state in (State.SUSPECT, State.WAITING, State.REJECTED):
+        if keys or (state is State.SUSPECT and not order.suspects):
+            continue
+        room, most = order.characters, 1 if state is State.SUSPECT else order.texts
+        for key, characters in connection.execute(
+            free.where(_row.state == state).limit(most)
+        ).all():
+            room -= characters
+            if keys and room < 0:
+                break
+            keys.append(key)
+    if not keys:
+        return []
+    attempt = {
+        "sent_to": order.incarnation,
+        "sent_alone": int(len(keys) == 1),
+        "not_before": now + order.lease,
+    }
+    connection.execute(_table.update().where(_these(order.generation, keys)).values(attempt))
+    memory, names = _memories.c, schema.namespaces
+    texts = sa.select(memory.key, names.c.name, memory.text_hash, memory.text)
+    texts = texts.join(names, names.c.key == memory.namespace_key).where(among(memory.key, keys))
+    return [Job(*row) for row in connection.execute(texts.order_by(memory.key))]
+
+
+def _judge(connection: sa.Connection, unsettled: sa.ColumnElement[bool], incarnation: str) -> None:
+    query = sa.select(_table).where(unsettled).with_for_update(skip_locked=True)
+    for row in connection.execute(query).all():
+        verdict: dict[str, object] = {"sent_to": None}
+        if row.sent_to != incarnation:
+            strikes = row.strikes + row.sent_alone
+            state = State.QUARANTINED if strikes >= _STRIKES else State.SUSPECT
+            verdict |= {"strikes": strikes, "state": state}
+        connection.execute(
+            _table.update().where(_these(row.generation, [row.memory_key])).values(verdict)
+        )
+
+
+def hold(connection: sa.Connection, generation: int, keys: Sequence[int], until: int) -> None:
+    """Extend a claim. With a time in the past, end it and leave the attempt to be judged."""
+    connection.execute(_table.update().where(_these(generation, keys)).values(not_before=until))
+
+
+def settle(connection: sa.Connection, generation: int, keys: Sequence[int], *, died: bool) -> None:
+    """End an attempt that got no vectors: the embedder turned it away, or died under it."""
+    update = _table.update().where(_these(generation, keys), _row.sent_to.is_not(None))
+    connection.execute(update.values(sent_to=DIED if died else None, not_before=0))
+
+
+def note_death(connection: sa.Connection, generation: int, key: int) -> None:
+    """The embedder died with this one text in hand, before it had a row here."""
+    waiting = _table.update().where(_these(generation, [key]), _row.state.in_(PENDING))
+    connection.execute(waiting.values(sent_to=DIED, sent_alone=1, not_before=0))
+
+
+def release_claims(connection: sa.Connection) -> None:
+    """End every claim. Only for a ledger that no other process serves."""
+    connection.execute(_table.update().where(_row.sent_to.is_not(None)).values(not_before=0))
+
+
+def retry_set_aside(connection: sa.Connection) -> int:
+    fresh = {"state": State.WAITING, "strikes": 0, "not_before": 0, "since": records.now()}
+    return connection.execute(
+        _table.update().where(_row.state.in_(SET_ASIDE)).values(fresh)
+    ).rowcount
+
+
+def finish(
+    connection: sa.Connection,
+    generation: int,
+    results: Sequence[tuple[Job, vectors.Windows | None]],
+    retry_time: int,
+) -> None:
+    """Store each job's vectors, or set it aside if it has none.
+
+    A job whose memory has since changed, gone, or been embedded by another worker is dropped.
+    """
+    query = sa.select(_row.memory_key, _row.text_hash, _row.namespace_key)
+    query = query.where(_these(generation, [job.memory_key for job, _ in results]))
+    wanted = {
+        (key, text_hash): namespace for key, text_hash, namespace in connection.execute(query)
+    }
+    done, rejected = [], []
+    for job, windows in results:
+        if (namespace_key := wanted.get((job.memory_key, job.text_hash))) is None:
+            continue
+        if windows is None:
+            rejected.append(job.memory_key)
+        else:
+            done.append((generation, job.memory_key, namespace_key, windows))
+    if rejected:
+        aside = {"state": State.REJECTED, "sent_to": None, "not_before": retry_time}
+        connection.execute(_table.update().where(_these(generation, rejected)).values(aside))
+    connection.execute(_table.delete().where(_these(generation, [row[1] for row in done])))
+    vectors.add(connection, done)
+
+
+def _these(generation: int, keys: Sequence[int]) -> sa.ColumnElement[bool]:
+    # The `+ 0` steers SQLite to the primary key, away from scanning the generation.
+    return sa.and_(among(_row.memory_key, keys), _row.generation + 0 == generation)

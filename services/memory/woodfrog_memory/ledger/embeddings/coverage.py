@@ -1,0 +1,127 @@
+"""How much of a scope is not searchable by meaning. It reads the backlog and the log's tail."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from woodfrog.errors import Reason
+from woodfrog_memory.ledger import schema
+from woodfrog_memory.ledger.embeddings import backlog, generations
+from woodfrog_memory.ledger.reading import reads
+from woodfrog_memory.ledger.reading.reads import Statement, View
+from woodfrog_memory.ledger.sql import among, among_parameter
+from woodfrog_memory.model import records
+from woodfrog_memory.model.recovery import Outage
+
+_backlog, _changes, _vectors = schema.backlog, schema.changes, schema.vectors
+_memories = schema.memories
+
+
+@dataclass(frozen=True)
+class Coverage:
+    #: Lacking a vector, or having one that the index lacks.
+    pending: int = 0
+    #: When the oldest of those began to wait.
+    pending_since: int | None = None
+    set_aside: int = 0
+
+    def overdue(self, grace: float) -> Outage | None:
+        """The degradation, if something has been pending for longer than `grace` seconds."""
+        since = self.pending_since and self.pending_since + int(grace * records.MICROS)
+        if not since or records.now() <= since:
+            return None
+        message = (
+            f"not yet searchable by meaning: {self.pending:,}, the oldest for over {grace:g} s"
+        )
+        return Outage(Reason.INDEX_BEHIND, message, since)
+
+
+def of(view: View, generation: int, position: int | None) -> Coverage:
+    """The coverage of an index that has applied the changes through `position`, or is unusable."""
+    waiting, lagging = _WAITING, _LAGGING
+    if view.scope.filter is not None:
+        waiting = _matching(view, waiting, _backlog.c.memory_key)
+        lagging = _matching(view, lagging, _vectors.c.memory_key)
+    groups = view.run(waiting, generation=generation).all()
+    set_aside = sum(count for state, count, _ in groups if state in backlog.SET_ASIDE)
+    pending = [(count, since) for state, count, since in groups if state in backlog.PENDING]
+    if position is not None:
+        pending.append(view.run(lagging, generation=generation, position=position).one()._tuple())
+    since = min((since for count, since in pending if count), default=None)
+    if position is None:
+        return Coverage(max(0, _size(view) - set_aside), since, set_aside)
+    return Coverage(sum(count for count, _ in pending), since, set_aside)
+
+
+def set_aside_memories(view: View, limit: int) -> list[tuple[str, str, backlog.State]]:
+    """The namespace, id and state of the first memories that a live generation has set aside."""
+    names, generation = schema.namespaces, schema.generations.c
+    live = sa.select(generation.key).where(generation.live == 1)
+    query = (
+        sa.select(names.c.name, _memories.c.id, _backlog.c.state)
+        .join_from(_backlog, _memories, _memories.c.key == _backlog.c.memory_key)
+        .join(names, names.c.key == _backlog.c.namespace_key)
+        .where(_backlog.c.generation.in_(live), _backlog.c.state.in_(backlog.SET_ASIDE))
+        .where(among_parameter(_backlog.c.namespace_key + 0, "namespaces"))
+    )
+    return [(name, id_, backlog.State(state)) for name, id_, state in view.run(query.limit(limit))]
+
+
+def embedded(
+    connection: sa.Connection, generation: int, keys: Collection[int]
+) -> tuple[bool, bool]:
+    """Whether all of these memories have vectors, and whether any is still waiting for its own."""
+    count = sa.select(sa.func.count()).where(
+        among(_vectors.c.memory_key, keys), _vectors.c.generation + 0 == generation
+    )
+    if connection.scalar(count) == len(keys):
+        return True, False
+    states = sa.select(_backlog.c.state).where(
+        among(_backlog.c.memory_key, keys), _backlog.c.generation + 0 == generation
+    )
+    return False, any(state in backlog.PENDING for state in connection.scalars(states))
+
+
+def progress(connection: sa.Connection, generation: int) -> tuple[int, int]:
+    """How many memories a generation is done with, and how many it has in all."""
+    count = sa.select(sa.func.count())
+    done = connection.execute(count.where(_vectors.c.generation == generation)).scalar_one()
+    left = connection.execute(count.where(_backlog.c.generation == generation)).scalar_one()
+    return done, done + left
+
+
+def is_empty(connection: sa.Connection, generation: int) -> bool:
+    held = (sa.exists().where(table.c.generation == generation) for table in (_vectors, _backlog))
+    return not connection.scalar(sa.select(sa.or_(*held)))
+
+
+def _size(view: View) -> int:
+    """The memories in scope. The kept totals spare a scan, unless a filter or spaces part them."""
+    spaces = {generation.space for generation in generations.read(view.connection)}
+    return view.documents if view.scope.filter is None and len(spaces) == 1 else view.count()
+
+
+def _matching(view: View, statement: Statement, memory_key: sa.ColumnElement[int]) -> Statement:
+    joined = statement.join(_memories, _memories.c.key == memory_key)
+    return view.filtered(joined.where(reads.visible(_memories.c)), finding=False)
+
+
+_WAITING: Statement = (
+    sa.select(_backlog.c.state, sa.func.count(), sa.func.min(_backlog.c.since))
+    .where(
+        _backlog.c.generation == sa.bindparam("generation"),
+        _backlog.c.state.in_([sa.literal_column(f"'{state}'") for state in backlog.State]),
+        among_parameter(_backlog.c.namespace_key, "namespaces"),
+    )
+    .group_by(_backlog.c.state)
+)
+_LAGGING: Statement = (
+    sa.select(sa.func.count(), sa.func.min(_changes.c.time))
+    .join_from(_changes, _vectors, _vectors.c.key == _changes.c.vector_key)
+    .where(
+        _changes.c.number > sa.bindparam("position"),
+        _changes.c.generation + 0 == sa.bindparam("generation"),
+        among_parameter(_changes.c.namespace_key, "namespaces"),
+    )
+)

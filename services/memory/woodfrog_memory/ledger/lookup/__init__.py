@@ -1,0 +1,1 @@
+"""Lookup tables that every write keeps up to date: keywords, tags and metadata values."""

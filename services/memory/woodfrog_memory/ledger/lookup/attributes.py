@@ -1,0 +1,90 @@
+"""Tags and metadata as byte strings that sort as their values do, so that one index serves filters.
+
+An entry is a hash of the value's path, a byte for its kind, and the value. Only numbers and strings
+are ordered. Every database then compares alike, and integers stay exact.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from woodfrog import limits
+from woodfrog_memory.model.records import Content
+
+# A longer value keeps this much and a hash: it is equal exactly, and ordered against short bounds.
+_ORDERED_BYTES = 256
+_NUMBER, _STRING, _OTHER = b"n", b"s", b"x"
+
+
+def entries(content: Content) -> set[bytes]:
+    found = {entry(("tags",), tag) for tag in content.tags}
+    if content.metadata_json != "{}":
+        found.update(_walk(("metadata",), json.loads(content.metadata_json)))
+    return found
+
+
+def entry(path: tuple[str, ...], value: Any) -> bytes:
+    return _prefix(path) + _encode(value)
+
+
+def span(path: tuple[str, ...]) -> tuple[bytes, bytes]:
+    """Exclusive bounds around every entry of a path."""
+    return _prefix(path), _prefix(path) + b"\xff"
+
+
+def comparable(path: tuple[str, ...], bound: str | float) -> tuple[bytes, bytes]:
+    """Bounds, the first inclusive, around the entries that can be ordered against `bound`."""
+    encoded = _ordered(bound)
+    if not isinstance(bound, float):  # floats, however large, differ within the part that is kept
+        limits.enforce("the bound of a range", len(encoded) - 1, _ORDERED_BYTES - 1)
+    return _prefix(path) + encoded[:1], _prefix(path) + bytes([encoded[0] + 1])
+
+
+def _walk(path: tuple[str, ...], value: dict[str, Any]) -> Iterator[bytes]:
+    for key, inner in value.items():
+        yield entry((*path, key), inner)
+        if isinstance(inner, dict):
+            yield from _walk((*path, key), inner)
+
+
+def _prefix(path: tuple[str, ...]) -> bytes:
+    return _hash(json.dumps(path).encode())
+
+
+def _encode(value: Any) -> bytes:
+    if isinstance(value, dict):
+        members = (_hash(_encode(key)) + _hash(_encode(value[key])) for key in sorted(value))
+        return _OTHER + b"{" + _hash(b"".join(members))
+    if isinstance(value, list):
+        return _OTHER + b"[" + _hash(b"".join(_hash(_encode(item)) for item in value))
+    if value is None or isinstance(value, bool):
+        return _OTHER + json.dumps(value).encode()
+    encoded = _ordered(value)
+    if len(encoded) > _ORDERED_BYTES:
+        return encoded[: _ORDERED_BYTES + 1] + _hash(encoded)
+    return encoded
+
+
+def _ordered(value: str | float) -> bytes:
+    if isinstance(value, str):
+        return _STRING + value.encode(errors="surrogatepass")
+    if value == 0:
+        return _NUMBER + b"\1"
+    number = Decimal(int(value) if value == int(value) else repr(value))
+    digits = bytes(number.as_tuple().digits).rstrip(b"\0")
+    magnitude = (number.adjusted() + 0x8000).to_bytes(2) + digits
+    if value > 0:
+        return _NUMBER + b"\2" + magnitude
+    # Complemented, and ended so that -1 sorts after -1.5.
+    return (
+        _NUMBER
+        + b"\0"
+        + bytes(254 - byte if at > 1 else 255 - byte for at, byte in enumerate(magnitude))
+        + b"\xff"
+    )
+
+
+def _hash(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=12).digest()

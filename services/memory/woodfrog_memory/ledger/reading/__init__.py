@@ -1,0 +1,1 @@
+"""Queries for memories, within a scope and a filter."""

@@ -1,0 +1,74 @@
+"""Turns a filter into SQL on the memories table."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+
+from woodfrog_memory.ledger import schema
+from woodfrog_memory.ledger.lookup import attributes
+from woodfrog_memory.ledger.sql import among, among_parameter
+from woodfrog_memory.model.filters import AnyOf, Condition, Filter, NoneOf, Operator
+
+Predicate = sa.ColumnElement[bool]
+
+_RANGES: dict[Operator, Callable[[Any, Any], Predicate]] = {
+    Operator.GT: operator.gt,
+    Operator.GTE: operator.ge,
+    Operator.LT: operator.lt,
+    Operator.LTE: operator.le,
+}
+
+
+def to_sql(node: Filter, *, finding: bool) -> Predicate:
+    """With `finding`, it suits finding all matches in the parameter :namespaces through indexes.
+
+    Otherwise it suits checking rows that are already in hand. Both give the same answer.
+    """
+    return _holds(node, True, finding)
+
+
+def _holds(node: Filter, truth: bool, finding: bool) -> Predicate:
+    """Negation is pushed down to the conditions. Nested, it would overflow SQLite's parser."""
+    if isinstance(node, Condition):
+        in_attributes = node.field in ("tags", "metadata")
+        test = _on_attributes(node, finding and truth) if in_attributes else _on_column(node)
+        # A comparison with NULL is unknown, and a plain NOT would leave it so.
+        return test if truth else sa.case((test, 1), else_=0) == 0
+    members = [_holds(each, truth != isinstance(node, NoneOf), finding) for each in node.members]
+    if isinstance(node, AnyOf) == truth:
+        return sa.or_(sa.false(), *members)
+    return sa.and_(sa.true(), *members)
+
+
+def _on_column(condition: Condition) -> Predicate:
+    column, values = schema.memories.c[condition.field], condition.values
+    if condition.operator is Operator.EXISTS:
+        return column.is_not(None)
+    if condition.operator is not Operator.IN:
+        return _RANGES[condition.operator](column, values[0])
+    if len(values) == 1 or condition.field == "importance":
+        equal: Predicate = column.in_(values)
+    else:
+        equal = among(column, values)
+    return sa.or_(equal, column.is_(None)) if "" in values else equal
+
+
+def _on_attributes(condition: Condition, finding: bool) -> Predicate:
+    table, path = schema.attributes, (condition.field, *condition.path)
+    entry = table.c.entry
+    if condition.operator is Operator.IN:
+        test: Predicate = entry.in_([attributes.entry(path, value) for value in condition.values])
+    elif condition.operator is Operator.EXISTS:
+        test = entry.between(*attributes.span(path))
+    else:
+        low, high = attributes.comparable(path, condition.values[0])
+        beyond = _RANGES[condition.operator](entry, attributes.entry(path, condition.values[0]))
+        rising = condition.operator in (Operator.GT, Operator.GTE)
+        test = beyond & (entry < high if rising else entry >= low)
+    key = schema.memories.c.key
+    if finding:
+        in_scope = among_parameter(table.c.namespace_key, "namespaces")
+        return key.in_(sa.select(table.c.memory_key).where(in_scope, test))
+    return sa.exists().where(table.c.memory_key == key, test)

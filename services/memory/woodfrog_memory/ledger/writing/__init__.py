@@ -1,0 +1,1 @@
+"""The write path. Every change to a memory ends in `versions.py`."""

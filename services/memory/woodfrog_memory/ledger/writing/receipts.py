@@ -1,0 +1,102 @@
+"""What a write did, saved under its request id so that a repeat gets the first reply."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+
+from woodfrog.errors import Reason
+from woodfrog_memory.ledger import rows, schema
+from woodfrog_memory.model import records
+from woodfrog_memory.model.records import Content, Outcome, Record
+
+_table = schema.requests
+
+
+@dataclass(frozen=True)
+class Request:
+    """How a write was asked for."""
+
+    namespace: str
+    #: Empty: the write is not remembered.
+    id: str = ""
+    #: A hash of all that the caller sent.
+    payload_digest: bytes = b""
+    validate_only: bool = False
+
+
+@dataclass(frozen=True)
+class Receipt:
+    written: list[tuple[Record, Outcome]] = field(default_factory=list)
+    erased_count: int = 0
+    similar: list[tuple[Record, float]] = field(default_factory=list)
+    similar_unchecked: str = ""
+
+
+def once(
+    connection: sa.Connection, request: Request, write: Callable[[sa.Connection], Receipt]
+) -> Receipt:
+    """Do a write, unless it was done before. One that is only validated is done and undone."""
+    if receipt := find(connection, request):
+        return receipt
+    receipt = write(connection)
+    if request.validate_only:
+        connection.rollback()
+    elif request.id:
+        reply = {
+            "written": [[*_reference(record), outcome] for record, outcome in receipt.written],
+            "erased_count": receipt.erased_count,
+            "similar": [[*_reference(record), score] for record, score in receipt.similar],
+            "similar_unchecked": receipt.similar_unchecked,
+        }
+        connection.execute(
+            _table.insert(),
+            {
+                "namespace": request.namespace,
+                "request_id": request.id,
+                "payload_digest": request.payload_digest,
+                "time": records.now(),
+                "reply_json": json.dumps(reply, separators=(",", ":")),
+            },
+        )
+    return receipt
+
+
+def find(connection: sa.Connection, request: Request) -> Receipt | None:
+    """The first reply to this request, if there was one."""
+    if not request.id:
+        return None
+    saved = connection.execute(_FIND, {"namespace": request.namespace, "id": request.id}).first()
+    if saved is None:
+        return None
+    if saved.payload_digest != request.payload_digest:
+        raise Reason.REQUEST_ID_REUSED.error(
+            "this request id was already used for a different request; nothing was changed"
+        )
+    reply = json.loads(saved.reply_json)
+    references = [*reply["written"], *reply["similar"]]
+    stored = rows.by_name(connection, [(reference[0], reference[1]) for reference in references])
+
+    def record(namespace: str, memory_id: str, version: int) -> Record:
+        current = stored.get((namespace, memory_id))
+        found = current and rows.at_version(connection, current, version)
+        # Once erased, a memory is only named: a late retry cannot bring its text back.
+        return found or Record(namespace, memory_id, version, Content(space="", metadata_json=""))
+
+    return Receipt(
+        written=[(record(*name), Outcome(outcome)) for *name, outcome in reply["written"]],
+        erased_count=reply["erased_count"],
+        similar=[(record(*name), score) for *name, score in reply["similar"]],
+        similar_unchecked=reply["similar_unchecked"],
+    )
+
+
+def _reference(record: Record) -> tuple[Any, ...]:
+    return record.namespace, record.id, record.version
+
+
+_FIND = sa.select(_table).where(
+    _table.c.namespace == sa.bindparam("namespace"), _table.c.request_id == sa.bindparam("id")
+)

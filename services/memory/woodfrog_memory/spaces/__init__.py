@@ -1,0 +1,1 @@
+"""Embedding spaces: the connection to each embedder, the backlog worker, and model changes."""
