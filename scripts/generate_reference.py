@@ -225,7 +225,7 @@ def exit_codes():
     kinds = [errors.WoodfrogError, *errors.WoodfrogError.__subclasses__()]
     meanings = {0: "Done."} | {kind.exit_code: kind.__doc__ for kind in kinds}
     meanings |= {1: "An unexpected fault.", 2: "Bad usage or input, or a missing extra."}
-    meanings |= {130: "Interrupted.", 141: "The output's reader left."}
+    meanings |= {130: "Interrupted.", 141: "The output pipe was closed."}
     return table(["Code", "Meaning"], sorted(meanings.items()))
 
 

@@ -58,7 +58,7 @@ class ConflictError(WoodfrogError):
 
 
 class RefusedError(WoodfrogError):
-    """The restart policy said no."""
+    """The restart policy refused the restart."""
 
     exit_code = 5
 
@@ -94,7 +94,7 @@ class IncompleteError(WoodfrogError):
 
 
 class DegradedWarning(UserWarning):
-    """A search answered with less than its full coverage."""
+    """A search answered, but may have missed memories. Its `reasons` say why."""
 
 
 class Reason(StrEnum):
@@ -136,7 +136,7 @@ class Reason(StrEnum):
     ID_TAKEN = ("ID_TAKEN", ConflictError, "ALREADY_EXISTS",
         "Another memory has this id.")
     DUPLICATE = ("DUPLICATE", ConflictError, "ALREADY_EXISTS",
-        "The add asked to be refused if it had a duplicate, and it has.")
+        "The memory duplicates a stored one, and refuse_duplicates was set.")
     VERSION_MISMATCH = ("VERSION_MISMATCH", ConflictError, "ABORTED",
         "The memory has changed since the expected version.")
     COUNT_MISMATCH = ("COUNT_MISMATCH", ConflictError, "ABORTED",
@@ -144,11 +144,11 @@ class Reason(StrEnum):
     REQUEST_ID_REUSED = ("REQUEST_ID_REUSED", ConflictError, "ALREADY_EXISTS",
         "This request id was used for another request.")
     STORE_MISMATCH = ("STORE_MISMATCH", ConflictError, "FAILED_PRECONDITION",
-        "The database holds another store, epoch or format, or something that is no ledger.")
+        "The database holds another store, another epoch or format of it, or unrelated data.")
     NOTHING_TO_REINDEX = ("NOTHING_TO_REINDEX", ConflictError, "FAILED_PRECONDITION",
         "No embedder of the space serves another model, or no move is under way.")
     EMBEDDER_CHANGED = ("EMBEDDER_CHANGED", ConflictError, "ABORTED",
-        "The embedder that was judged is no longer the one running, so it was spared.")
+        "The embedder was replaced after the decision to restart it, so nothing was stopped.")
 
     RESTART_REFUSED = ("RESTART_REFUSED", RefusedError, "FAILED_PRECONDITION",
         "The restart policy protects this embedder.")
@@ -166,7 +166,7 @@ class Reason(StrEnum):
     EMBEDDER_SLOW = ("EMBEDDER_SLOW", UnavailableError, "UNAVAILABLE",
         "The embedder did not answer within what was left of this call's own deadline.")
     MODEL_MISMATCH = ("MODEL_MISMATCH", UnavailableError, "UNAVAILABLE",
-        "The embedder serves another model than the one that the space is bound to.")
+        "The embedder serves a different model from the one that made the space's vectors.")
     PROVIDER_UNAVAILABLE = ("PROVIDER_UNAVAILABLE", UnavailableError, "UNAVAILABLE",
         "The remote provider is unreachable or failing.")
     PROVIDER_KEY_REJECTED = ("PROVIDER_KEY_REJECTED", UnavailableError, "UNAVAILABLE",
@@ -182,7 +182,7 @@ class Reason(StrEnum):
     INDEX_UNAVAILABLE = ("INDEX_UNAVAILABLE", UnavailableError, "UNAVAILABLE",
         "The vector index is unreachable or being rebuilt.")
     INDEX_BEHIND = ("INDEX_BEHIND", UnavailableError, "UNAVAILABLE",
-        "Some memories in scope are not yet searchable by meaning.")
+        "Some memories have waited too long to become searchable by meaning.")
     LEDGER_UNAVAILABLE = ("LEDGER_UNAVAILABLE", UnavailableError, "UNAVAILABLE",
         "The ledger's database does not answer.")
     DISK_UNWRITABLE = ("DISK_UNWRITABLE", UnavailableError, "UNAVAILABLE",

@@ -30,7 +30,7 @@ def backup(
         ),
     ] = None,
 ) -> None:
-    """Copy the ledger to a second database, and verify the copy."""
+    """Back up the whole store to a file or a database, and verify the copy."""
     with out.activity("backing up"):
         done = frog.backup(destination and _locate(destination))
 

@@ -31,7 +31,7 @@ def drill(
     ] = DEFAULT_MODEL,
     revalidate_interval: Annotated[
         float,
-        typer.Option(parser=seconds, metavar="DURATION", help="The scratch stack's setting."),
+        typer.Option(parser=seconds, metavar="DURATION", help="How often it probes a failed part."),
     ] = 2,
     patience: Annotated[
         float,
@@ -43,9 +43,9 @@ def drill(
     ] = 30,
     as_json: Json = False,
 ) -> None:
-    """Cause each failure on a scratch stack, and check that it is seen and heals.
+    """Cause failures in a temporary Woodfrog, and check that it reports them and recovers.
 
-    It ignores WOODFROG_* settings, and never touches a running stack or its data.
+    It ignores WOODFROG_* settings, and never touches a running Woodfrog or its data.
     """
     for extra in ("memory", "embedder", "supervisor"):
         extras.require(extra, install="server")

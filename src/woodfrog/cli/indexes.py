@@ -20,10 +20,12 @@ def wait(
     out: Output,
     timeout: Annotated[
         float | None,
-        typer.Option(parser=seconds, metavar="DURATION", help="Then exit 6. By default, never."),
+        typer.Option(
+            parser=seconds, metavar="DURATION", help="Give up after this long, with exit code 6."
+        ),
     ] = None,
 ) -> None:
-    """Wait until the embedder is ready and nothing is pending."""
+    """Wait until the model has loaded and every memory is searchable by meaning."""
     with out.activity("waiting") as tell:
         status = frog.wait(timeout=timeout, on_wait=lambda why: tell(f"waiting: {why}"))
     searchable = counted(status.memory_count - status.set_aside)
@@ -78,11 +80,11 @@ def reindex(
     follow: Annotated[
         bool,
         typer.Option(
-            "--wait/--no-wait", help="Show progress until it ends. It goes on regardless."
+            "--wait/--no-wait", help="Show progress until it ends. It continues either way."
         ),
     ] = True,
 ) -> None:
-    """Move a space to another model, in the background."""
+    """Embed a space's memories again with another model, in the background."""
     now = frog.reindex(space=space, embedder=embedder, cancel=cancel)
     if cancel:
         out.result(now, f"cancelled: space {now.name} stays on {now.model}")

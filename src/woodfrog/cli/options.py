@@ -20,12 +20,12 @@ from woodfrog.transfer.jsonfiles import parse_json
 Id = Annotated[str, typer.Argument(metavar="ID", help="The memory's id.")]
 Namespace = Annotated[str, typer.Option("--namespace", "-n", help="A path such as acme/alice.")]
 Children = Annotated[
-    bool, typer.Option("--include-children", help="Add the namespaces below this one.")
+    bool, typer.Option("--include-children", help="Include the namespaces below this one.")
 ]
-Space = Annotated[str | None, typer.Option(help="The vector space, if not the default one.")]
+Space = Annotated[str | None, typer.Option(help="The space, if you run several embedding models.")]
 IfVersion = Annotated[int | None, typer.Option(help="Fail unless this is the current version.")]
 RequestId = Annotated[
-    str | None, typer.Option(help="Makes a repeat safe: it returns the first reply.")
+    str | None, typer.Option(help="An idempotency key: a retry with it returns the first reply.")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result, and any error, as JSON.")]

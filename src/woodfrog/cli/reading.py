@@ -16,7 +16,9 @@ from woodfrog.namespaces import DEFAULT
 
 Filter = Annotated[
     str | None,
-    typer.Option(metavar="JSON", help='Such as `{"type": "event", "metadata.n": {"$gte": 10}}`.'),
+    typer.Option(
+        metavar="JSON", help='A filter, such as `{"type": "event", "metadata.n": {"$gte": 10}}`.'
+    ),
 ]
 OfType = Annotated[str | None, typer.Option(help="Only memories of this type.")]
 Tagged = Annotated[
@@ -68,11 +70,13 @@ def search(
         Literal["allow-empty", "fail"] | None,
         typer.Option(help="By default, a degraded search fails only if it finds nothing."),
     ] = None,
-    rerank: Annotated[bool, typer.Option("--rerank", help="Use the cross-encoder too.")] = False,
+    rerank: Annotated[bool, typer.Option("--rerank", help="Rescore with the reranker.")] = False,
     recency_weight: Annotated[float, typer.Option(help="0 to 1: favour recent memories.")] = 0,
     importance_weight: Annotated[float, typer.Option(help="0 to 1: favour important ones.")] = 0,
     diversity: Annotated[float, typer.Option(help="0 to 1: avoid hits like earlier ones.")] = 0,
-    neighbours: Annotated[int, typer.Option(help="Thread members to show around a hit.")] = 0,
+    neighbours: Annotated[
+        int, typer.Option(help="Memories to show around a hit in its thread.")
+    ] = 0,
     explain: Annotated[bool, typer.Option("--explain", help="Show each score's parts.")] = False,
 ) -> None:
     """Find memories by keyword and by meaning."""
@@ -119,7 +123,7 @@ def get(
     namespace: Namespace = DEFAULT,
     show_deleted: ShowDeleted = False,
 ) -> None:
-    """Show one memory, whole."""
+    """Show one memory, with all its fields."""
     memory = frog.get(id, namespace=namespace, show_deleted=show_deleted)
 
     def show() -> None:
@@ -134,7 +138,9 @@ def list_memories(
     frog: Client,
     out: Output,
     namespace: Namespace = DEFAULT,
-    limit: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="The most to show. By default, all.")
+    ] = None,
     filter: Filter = None,
     type: OfType = None,
     tags: Tagged = None,
@@ -202,7 +208,7 @@ def history(
     out: Output,
     id: Id,
     namespace: Namespace = DEFAULT,
-    limit: Annotated[int | None, typer.Option(help="By default, all.")] = None,
+    limit: Annotated[int | None, typer.Option(help="The most to show. By default, all.")] = None,
 ) -> None:
     """Show a memory at each of its versions, newest first."""
     revisions = frog.history(id, namespace=namespace, limit=limit)

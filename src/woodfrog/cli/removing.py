@@ -37,7 +37,7 @@ def delete(
     namespace: Namespace = DEFAULT,
     if_version: IfVersion = None,
     allow_missing: Annotated[
-        bool, typer.Option("--allow-missing", help="Pass over unknown and deleted ids.")
+        bool, typer.Option("--allow-missing", help="Skip unknown and deleted ids.")
     ] = False,
     request_id: RequestId = None,
     dry_run: DryRun = False,
@@ -126,14 +126,16 @@ def erase(
     frog: Client,
     out: Output,
     id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Without it, the whole namespace.")
+        str | None,
+        typer.Argument(metavar="[ID]", help="Without an id, the whole namespace is erased."),
     ] = None,
     namespace: Annotated[
         str | None,
-        typer.Option("--namespace", "-n", help="It must be named to be erased as a whole."),
+        typer.Option("--namespace", "-n", help="The namespace. Required to erase a whole one."),
     ] = None,
     expected_count: Annotated[
-        int | None, typer.Option(help="For a whole namespace: what `count` gives for it.")
+        int | None,
+        typer.Option(help="To erase a namespace: how many memories `count` shows in it."),
     ] = None,
     if_version: IfVersion = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,

@@ -66,10 +66,11 @@ def import_files(
         ),
     ],
     namespace: Annotated[
-        str, typer.Option("--namespace", "-n", help="For the rows that name none.")
+        str, typer.Option("--namespace", "-n", help="The namespace for rows that name none.")
     ] = namespaces.DEFAULT,
     format: Annotated[
-        sources.Format | None, typer.Option(help="By default, what the file's name says.")
+        sources.Format | None,
+        typer.Option(help="The file's format. By default, from its extension."),
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a memory that has a row's id.")
@@ -82,13 +83,15 @@ def import_files(
         typer.Option(metavar="OLD=NEW", help="Read a field as another, such as content=text."),
     ] = None,
     timezone: Annotated[
-        str | None, typer.Option(metavar="ZONE", help="For times that have none, such as UTC.")
+        str | None,
+        typer.Option(metavar="ZONE", help="The zone of times that give none, such as UTC."),
     ] = None,
     date_order: Annotated[
         Literal["dmy", "mdy"] | None, typer.Option(help="How to read a date such as 01/02/2024.")
     ] = None,
     encoding: Annotated[
-        str | None, typer.Option(help="If it is not Unicode. Excel's plain CSV is often cp1252.")
+        str | None,
+        typer.Option(help="The encoding, if not Unicode. Excel's plain CSV is often cp1252."),
     ] = None,
     split: Annotated[
         Split, typer.Option(help="What makes one memory in a text or Markdown file.")

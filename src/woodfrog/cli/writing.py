@@ -31,7 +31,7 @@ Importance = Annotated[float | None, typer.Option(help="Higher is more important
 Source = Annotated[str | None, typer.Option(help="Where it came from.")]
 Thread = Annotated[str | None, typer.Option(help="Its conversation or document.")]
 EventTime = Annotated[datetime | None, time_option("When it happened.")]
-ExpireTime = Annotated[datetime | None, time_option("When it vanishes.")]
+ExpireTime = Annotated[datetime | None, time_option("When it expires.")]
 
 
 def _text(argument: str) -> str:
@@ -63,7 +63,7 @@ def add(
         str, typer.Argument(metavar="TEXT", help="What to remember, or - for standard input.")
     ],
     namespace: Namespace = DEFAULT,
-    id: Annotated[str | None, typer.Option(help="By default, a new one.")] = None,
+    id: Annotated[str | None, typer.Option(help="Its id. By default, one is generated.")] = None,
     type: Type = None,
     tags: Tags = None,
     metadata: Metadata = None,
@@ -77,7 +77,8 @@ def add(
         bool, typer.Option("--overwrite", help="Replace the memory that has this id.")
     ] = False,
     refuse_duplicates: Annotated[
-        Literal["exact", "near"] | None, typer.Option(help="Fail if it has such a duplicate.")
+        Literal["exact", "near"] | None,
+        typer.Option(help="Fail if a stored memory has the same text, or a similar one."),
     ] = None,
     request_id: RequestId = None,
     dry_run: DryRun = False,
@@ -188,7 +189,9 @@ def rollback(
     frog: Client,
     out: Output,
     id: Id,
-    version: Annotated[int, typer.Argument(metavar="VERSION", help="As `history` shows it.")],
+    version: Annotated[
+        int, typer.Argument(metavar="VERSION", help="A version that `history` lists.")
+    ],
     namespace: Namespace = DEFAULT,
     if_version: IfVersion = None,
     request_id: RequestId = None,

@@ -60,15 +60,15 @@ class ServiceSettings(Settings):
     host: str = "127.0.0.1"
     """The address to listen on."""
     port: int = Field(DEFAULT_PORT, ge=1, le=65523)
-    """Memory listens here, the embedder on port+1, the supervisor on port+2, metrics 10 higher."""
+    """Memory's port. The embedder uses port+1, the supervisor port+2, metrics 10 above each."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """The least severe level to log."""
     log_format: Literal["json", "text"] = "json"
     """How log lines are written."""
     startup_deadline: Seconds = 3600
-    """How long a loading embedder counts as loading, not overdue."""
+    """How long the embedder may take to load its model before it is reported as overdue."""
     provider_retry_interval: Seconds = 60
-    """How often a provider that rejects the key, or whose quota is spent, is probed."""
+    """How often to retry an embedding provider that rejects the key, or whose quota is spent."""
     tokens: FilePath | None = None
     """The file of hashed bearer tokens. With it, every call but health needs a token."""
     service_token: SecretStr | None = None

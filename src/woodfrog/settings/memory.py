@@ -13,37 +13,37 @@ class MemorySettings(ServiceSettings):
     ledger_url: SecretStr | None = None
     """A postgresql:// URL for the ledger. By default it is a SQLite file in the data folder."""
     qdrant_url: str | None = None
-    """A Qdrant server for the vector index. By default the index is embedded."""
+    """A Qdrant server for the vector index. By default the index is in the data folder."""
     qdrant_api_key: SecretStr | None = None
     """That server's API key."""
     qdrant_shards: int = Field(1, ge=1)
-    """Shards of each new collection on that server."""
+    """The number of shards of each new collection on that server."""
     qdrant_replicas: int = Field(1, ge=1)
-    """Replication factor of each new collection on that server."""
+    """The replication factor of each new collection on that server."""
     embedder: str | None = None
-    """The default space's embedder, or "none". By default, this host at port+1."""
+    """The address of the default space's embedder, or "none". By default, this host at port+1."""
     spaces: dict[str, str] = {}
-    """More spaces: each name, with its embedder's address."""
+    """Further spaces, each with its own model: a name, and the address of its embedder."""
     next_embedders: dict[str, str] = {}
     """For `reindex`: a space's name, with the address of an embedder that has its next model."""
     query_deadline: Seconds = 2
-    """The request deadline of one call that a caller is waiting on."""
+    """The timeout of a call to the embedder while a search or a single write waits for it."""
     batch_deadline: Seconds = 30
-    """The request deadline of one background batch."""
+    """The timeout of a call to the embedder for a batch of memories."""
     revalidate_interval: Seconds = 2
-    """How often a failed embedder or vector index is probed."""
+    """How often to check whether a failed embedder or vector index is back."""
     rejected_retry_interval: Seconds = 3600
     """How often a text that the embedder rejected is tried again."""
     pending_grace: Seconds = 30
-    """A search is degraded once something in its scope has been pending for this long."""
+    """A search is degraded if a memory that it covers has waited this long to be embedded."""
     max_writes: int = Field(64, ge=1)
-    """Writes in flight on a SQLite ledger. More are refused with a retry delay."""
+    """How many writes may be in progress at once on SQLite. More are refused with a retry delay."""
     delete_retention: Seconds = 30 * 86400
     """How long a deleted or expired memory can be undeleted."""
     request_retention: Seconds = 86400
     """How long a request id is remembered."""
     sweep_interval: Seconds = 60
-    """How often expired memories, old deletions and old request ids are swept."""
+    """How often expired memories, old deletions and old request ids are cleaned up."""
     duplicate_thresholds: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}
     """Near-duplicate thresholds by type, with "*" for other types. By default, the model's own."""
     backup_target: SecretStr | None = None

@@ -14,7 +14,7 @@ class SupervisorSettings(ServiceSettings):
     min_uptime: Seconds = 1800
     """No embedder younger than this is ever killed."""
     progress_window: Seconds = 300
-    """A load counts as moving while its phase, bytes, CPU or I/O moved within this long."""
+    """A loading embedder has stalled once it shows no progress, CPU or I/O for this long."""
     failure_window: Seconds = 120
     """An embedder that was ready is restarted once real embeddings have failed for this long."""
     max_backoff: Seconds = 60
@@ -24,7 +24,7 @@ class SupervisorSettings(ServiceSettings):
     embedder_command: str | None = None
     """The command that starts the embedder, quoted as in a shell. By default, Woodfrog's own."""
     canary_interval: _SecondsOrZero = 30
-    """How often the canary writes, finds and erases its facts. 0 turns it off."""
+    """How often to check end to end that a new memory can be found by meaning. 0 turns it off."""
     canary_target: str | None = None
     """The memory service that the canary calls. By default, this host at port."""
     driver: Literal["process", "kubernetes"] = "process"

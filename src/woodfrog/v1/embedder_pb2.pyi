@@ -120,7 +120,9 @@ class EmbedderServiceGetStatusResponse(google.protobuf.message.Message):
     model: builtins.str
     """The model's name or folder, as configured."""
     fingerprint: builtins.str
-    """Covers weights, tokenizer, pooling and prefixes; not device or precision. Empty: not known yet."""
+    """A hash that identifies the model. It covers weights, tokenizer, pooling and prefixes, but
+    not device or precision. Empty: not known yet.
+    """
     dimension: builtins.int
     """The length of a vector. Zero: not known yet."""
     runtime: builtins.str
@@ -204,7 +206,9 @@ class Embedding(google.protobuf.message.Message):
     VECTORS_FIELD_NUMBER: builtins.int
     ERROR_FIELD_NUMBER: builtins.int
     vectors: builtins.bytes
-    """One unit vector a window, end to end, as little-endian float32. Empty: see `error`."""
+    """A long text is split into windows, and each gets a unit vector. These are concatenated, as
+    little-endian float32. Empty: see `error`.
+    """
     error: builtins.str
     """Why the model gave no usable vector for this text. Empty: it gave one."""
     def __init__(

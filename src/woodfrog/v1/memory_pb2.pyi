@@ -34,7 +34,7 @@ class _OutcomeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTy
     OUTCOME_UPDATED: _Outcome.ValueType  # 2
     """The memory changed and has a new version."""
     OUTCOME_UNCHANGED: _Outcome.ValueType  # 3
-    """The memory already was as asked, and keeps its version."""
+    """The memory already had this content, and keeps its version."""
 
 class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper):
     """What a write did to one memory."""
@@ -46,7 +46,7 @@ OUTCOME_CREATED: Outcome.ValueType  # 1
 OUTCOME_UPDATED: Outcome.ValueType  # 2
 """The memory changed and has a new version."""
 OUTCOME_UNCHANGED: Outcome.ValueType  # 3
-"""The memory already was as asked, and keeps its version."""
+"""The memory already had this content, and keeps its version."""
 Global___Outcome: typing_extensions.TypeAlias = Outcome
 
 class _OnConflict:
@@ -84,7 +84,7 @@ class _RefuseDuplicatesEnumTypeWrapper(google.protobuf.internal.enum_type_wrappe
     REFUSE_DUPLICATES_EXACT: _RefuseDuplicates.ValueType  # 1
     """Another memory with the same text."""
     REFUSE_DUPLICATES_NEAR: _RefuseDuplicates.ValueType  # 2
-    """That, or a near-duplicate. If the check cannot run, the add fails with UNAVAILABLE."""
+    """The same text, or a near-duplicate. If the check cannot run, the add fails with UNAVAILABLE."""
 
 class RefuseDuplicates(_RefuseDuplicates, metaclass=_RefuseDuplicatesEnumTypeWrapper):
     """Which duplicates in its namespace make an add fail with ALREADY_EXISTS."""
@@ -94,7 +94,7 @@ REFUSE_DUPLICATES_UNSPECIFIED: RefuseDuplicates.ValueType  # 0
 REFUSE_DUPLICATES_EXACT: RefuseDuplicates.ValueType  # 1
 """Another memory with the same text."""
 REFUSE_DUPLICATES_NEAR: RefuseDuplicates.ValueType  # 2
-"""That, or a near-duplicate. If the check cannot run, the add fails with UNAVAILABLE."""
+"""The same text, or a near-duplicate. If the check cannot run, the add fails with UNAVAILABLE."""
 Global___RefuseDuplicates: typing_extensions.TypeAlias = RefuseDuplicates
 
 class _Operator:
@@ -154,23 +154,23 @@ class _SearchModeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._Enu
     SEARCH_MODE_UNSPECIFIED: _SearchMode.ValueType  # 0
     """Hybrid."""
     SEARCH_MODE_HYBRID: _SearchMode.ValueType  # 1
-    """Both legs, fused."""
+    """Keyword search and vector search, with their scores combined."""
     SEARCH_MODE_KEYWORD: _SearchMode.ValueType  # 2
-    """BM25 alone. It never needs the embedder."""
+    """Keyword search (BM25) alone. It never needs the embedder."""
     SEARCH_MODE_VECTOR: _SearchMode.ValueType  # 3
-    """Meaning alone. If that leg cannot run, keyword hits stand in, marked degraded."""
+    """Vector search alone. If it cannot run, keyword hits are returned and marked as degraded."""
 
 class SearchMode(_SearchMode, metaclass=_SearchModeEnumTypeWrapper):
-    """Which legs a search runs."""
+    """Whether a search goes by keyword, by meaning, or both."""
 
 SEARCH_MODE_UNSPECIFIED: SearchMode.ValueType  # 0
 """Hybrid."""
 SEARCH_MODE_HYBRID: SearchMode.ValueType  # 1
-"""Both legs, fused."""
+"""Keyword search and vector search, with their scores combined."""
 SEARCH_MODE_KEYWORD: SearchMode.ValueType  # 2
-"""BM25 alone. It never needs the embedder."""
+"""Keyword search (BM25) alone. It never needs the embedder."""
 SEARCH_MODE_VECTOR: SearchMode.ValueType  # 3
-"""Meaning alone. If that leg cannot run, keyword hits stand in, marked degraded."""
+"""Vector search alone. If it cannot run, keyword hits are returned and marked as degraded."""
 Global___SearchMode: typing_extensions.TypeAlias = SearchMode
 
 class _OnDegraded:
@@ -180,21 +180,25 @@ class _OnDegraded:
 class _OnDegradedEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_OnDegraded.ValueType], builtins.type):
     DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
     ON_DEGRADED_UNSPECIFIED: _OnDegraded.ValueType  # 0
-    """Its hits, marked; or UNAVAILABLE if it found nothing in a scope that holds memories."""
+    """Return the hits, marked as degraded. If there are none although there were memories to
+    search, fail with UNAVAILABLE.
+    """
     ON_DEGRADED_ALLOW_EMPTY: _OnDegraded.ValueType  # 1
-    """Its hits, marked, even if there are none."""
+    """Return the hits, marked as degraded, even if there are none."""
     ON_DEGRADED_FAIL: _OnDegraded.ValueType  # 2
-    """UNAVAILABLE."""
+    """Fail with UNAVAILABLE."""
 
 class OnDegraded(_OnDegraded, metaclass=_OnDegradedEnumTypeWrapper):
     """What a degraded search returns."""
 
 ON_DEGRADED_UNSPECIFIED: OnDegraded.ValueType  # 0
-"""Its hits, marked; or UNAVAILABLE if it found nothing in a scope that holds memories."""
+"""Return the hits, marked as degraded. If there are none although there were memories to
+search, fail with UNAVAILABLE.
+"""
 ON_DEGRADED_ALLOW_EMPTY: OnDegraded.ValueType  # 1
-"""Its hits, marked, even if there are none."""
+"""Return the hits, marked as degraded, even if there are none."""
 ON_DEGRADED_FAIL: OnDegraded.ValueType  # 2
-"""UNAVAILABLE."""
+"""Fail with UNAVAILABLE."""
 Global___OnDegraded: typing_extensions.TypeAlias = OnDegraded
 
 @typing.final
@@ -234,9 +238,11 @@ class Memory(google.protobuf.message.Message):
     source: builtins.str
     """Where it came from. Empty: unknown."""
     thread: builtins.str
-    """Its conversation or document, whose members are ordered as written. Empty: none."""
+    """The conversation or document that it belongs to. A thread keeps its memories in the order in
+    which they were written. Empty: none.
+    """
     space: builtins.str
-    """The vector space that it lives in. Empty in a request: "default"."""
+    """Its space, which decides the model that embeds it. Empty in a request: "default"."""
     version: builtins.int
     """Output only. Starts at 1, rises with each change, and never repeats for an id."""
     @property
@@ -249,7 +255,7 @@ class Memory(google.protobuf.message.Message):
 
     @property
     def expire_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
-        """When it vanishes from reads. Unset: never."""
+        """When it expires, and stops appearing in reads. Unset: never."""
 
     @property
     def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
@@ -328,9 +334,9 @@ class AddMemoryRequest(google.protobuf.message.Message):
     on_conflict: Global___OnConflict.ValueType
     """What to do if its id is taken."""
     refuse_duplicates: Global___RefuseDuplicates.ValueType
-    """Which duplicates refuse the add."""
+    """Whether to fail if the memory duplicates a stored one."""
     request_id: builtins.str
-    """Makes a retry safe: a repeat returns the first reply. Empty: each call is a new write."""
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
     validate_only: builtins.bool
     """Report what would happen, and store nothing."""
     @property
@@ -370,7 +376,9 @@ class AddMemoryResponse(google.protobuf.message.Message):
     """Why `similar` may be incomplete, as a reason code. Empty: the check was complete."""
     @property
     def memory(self) -> Global___Memory:
-        """The stored record. If it was erased before a repeat, only id, namespace and version are set."""
+        """The stored record. If this is a retry and the memory has since been erased, only id,
+        namespace and version are set.
+        """
 
     @property
     def similar(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Similar]:
@@ -409,13 +417,13 @@ class BatchAddMemoriesRequest(google.protobuf.message.Message):
     on_conflict: Global___OnConflict.ValueType
     """What to do if an id is taken."""
     refuse_duplicates: Global___RefuseDuplicates.ValueType
-    """Which duplicates refuse the batch. Only EXACT is possible in a batch."""
+    """Whether to fail if an item is a duplicate. Only EXACT is possible in a batch."""
     keep_times: builtins.bool
     """Keep the create_time and update_time of new items, as an import does. False: ignore them."""
     wait: builtins.bool
     """While the embedder is healthy, wait until the items are searchable by meaning."""
     request_id: builtins.str
-    """Makes a retry safe: a repeat returns the first reply. Empty: each call is a new write."""
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
     validate_only: builtins.bool
     """Report what would happen, and store nothing."""
     @property
@@ -484,7 +492,7 @@ class BatchAddMemoriesResponse(google.protobuf.message.Message):
     """Whether all of them are searchable by meaning now."""
     @property
     def results(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___WriteResult]:
-        """One result an item, in order."""
+        """One result for each item, in order."""
 
     def __init__(
         self,
@@ -509,9 +517,9 @@ class GetMemoryRequest(google.protobuf.message.Message):
     ID_FIELD_NUMBER: builtins.int
     SHOW_DELETED_FIELD_NUMBER: builtins.int
     namespace: builtins.str
-    """Empty: "default"."""
+    """The namespace. Empty: "default"."""
     id: builtins.str
-    """Required."""
+    """The memory's id. Required."""
     show_deleted: builtins.bool
     """Return it even if it is deleted or expired."""
     def __init__(
@@ -653,9 +661,9 @@ class ListMemoriesRequest(google.protobuf.message.Message):
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     SHOW_DELETED_FIELD_NUMBER: builtins.int
     namespace: builtins.str
-    """Empty: "default"."""
+    """The namespace. Empty: "default"."""
     include_children: builtins.bool
-    """Add the namespaces below it."""
+    """Also include the namespaces below it, as "acme/alice" is below "acme"."""
     page_size: builtins.int
     """At most 1,000. Zero: 100. A page of large memories may be shorter."""
     page_token: builtins.str
@@ -664,7 +672,7 @@ class ListMemoriesRequest(google.protobuf.message.Message):
     """Include deleted and expired memories."""
     @property
     def filter(self) -> Global___Filter:
-        """Unset: everything."""
+        """Only memories that match this. Unset: all."""
 
     def __init__(
         self,
@@ -690,7 +698,7 @@ class ListMemoriesResponse(google.protobuf.message.Message):
     MEMORIES_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
     next_page_token: builtins.str
-    """Empty: this is the last page."""
+    """Send this as page_token to get the next page. Empty: this is the last page."""
     @property
     def memories(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
         """One page."""
@@ -715,12 +723,12 @@ class CountMemoriesRequest(google.protobuf.message.Message):
     INCLUDE_CHILDREN_FIELD_NUMBER: builtins.int
     FILTER_FIELD_NUMBER: builtins.int
     namespace: builtins.str
-    """Empty: "default"."""
+    """The namespace. Empty: "default"."""
     include_children: builtins.bool
-    """Add the namespaces below it."""
+    """Also include the namespaces below it, as "acme/alice" is below "acme"."""
     @property
     def filter(self) -> Global___Filter:
-        """Unset: everything."""
+        """Only memories that match this. Unset: all."""
 
     def __init__(
         self,
@@ -809,7 +817,7 @@ class ListNamespacesResponse(google.protobuf.message.Message):
     NAMESPACES_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
     next_page_token: builtins.str
-    """Empty: this is the last page."""
+    """Send this as page_token to get the next page. Empty: this is the last page."""
     @property
     def namespaces(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Namespace]:
         """One page, in order of name."""
@@ -838,7 +846,7 @@ class UpdateMemoryRequest(google.protobuf.message.Message):
     if_version: builtins.int
     """Fail with ABORTED unless this is the current version. Unset: any version."""
     request_id: builtins.str
-    """Makes a retry safe: a repeat returns the first reply. Empty: each call is a new write."""
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
     validate_only: builtins.bool
     """Report what would happen, and store nothing."""
     @property
@@ -906,15 +914,15 @@ class DeleteMemoryRequest(google.protobuf.message.Message):
     REQUEST_ID_FIELD_NUMBER: builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: builtins.int
     namespace: builtins.str
-    """Empty: "default"."""
+    """The namespace. Empty: "default"."""
     id: builtins.str
-    """Required."""
+    """The memory's id. Required."""
     if_version: builtins.int
     """Fail with ABORTED unless this is the current version. Unset: any version."""
     allow_missing: builtins.bool
     """Report a count of zero for an unknown or deleted id. False: fail with NOT_FOUND."""
     request_id: builtins.str
-    """Makes a retry safe: a repeat returns the first reply. Empty: each call is a new write."""
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
     validate_only: builtins.bool
     """Report what would happen, and delete nothing."""
     def __init__(
@@ -967,7 +975,7 @@ class DeleteTarget(google.protobuf.message.Message):
     ID_FIELD_NUMBER: builtins.int
     IF_VERSION_FIELD_NUMBER: builtins.int
     id: builtins.str
-    """Required."""
+    """The memory's id. Required."""
     if_version: builtins.int
     """Fail with ABORTED unless this is the current version. Unset: any version."""
     def __init__(
@@ -994,11 +1002,11 @@ class BatchDeleteMemoriesRequest(google.protobuf.message.Message):
     REQUEST_ID_FIELD_NUMBER: builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: builtins.int
     namespace: builtins.str
-    """Empty: "default"."""
+    """The namespace. Empty: "default"."""
     allow_missing: builtins.bool
-    """Pass over unknown and deleted ids. False: fail with NOT_FOUND."""
+    """Skip unknown and deleted ids. False: fail with NOT_FOUND."""
     request_id: builtins.str
-    """Makes a retry safe: a repeat returns the first reply. Empty: each call is a new write."""
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
     validate_only: builtins.bool
     """Report what would happen, and delete nothing."""
     @property
@@ -1054,13 +1062,13 @@ class UndeleteMemoryRequest(google.protobuf.message.Message):
     REQUEST_ID_FIELD_NUMBER: builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: builtins.int
     namespace: builtins.str
-    """Empty: "default"."""
+    """The namespace. Empty: "default"."""
     id: builtins.str
-    """Required."""
+    """The memory's id. Required."""
     if_version: builtins.int
     """Fail with ABORTED unless this is the current version. Unset: any version."""
     request_id: builtins.str
-    """Makes a retry safe: a repeat returns the first reply. Empty: each call is a new write."""
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
     validate_only: builtins.bool
     """Report what would happen, and store nothing."""
     def __init__(
@@ -1118,9 +1126,9 @@ class ListRevisionsRequest(google.protobuf.message.Message):
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     namespace: builtins.str
-    """Empty: "default"."""
+    """The namespace. Empty: "default"."""
     id: builtins.str
-    """Required. The memory may be deleted."""
+    """The memory's id. Required. The memory may be deleted."""
     page_size: builtins.int
     """At most 1,000. Zero: 100. A page of large memories may be shorter."""
     page_token: builtins.str
@@ -1146,7 +1154,7 @@ class ListRevisionsResponse(google.protobuf.message.Message):
     REVISIONS_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
     next_page_token: builtins.str
-    """Empty: this is the last page."""
+    """Send this as page_token to get the next page. Empty: this is the last page."""
     @property
     def revisions(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
         """The memory as it was at each version, newest first. A deletion has a delete_time."""
@@ -1174,15 +1182,15 @@ class RollbackMemoryRequest(google.protobuf.message.Message):
     REQUEST_ID_FIELD_NUMBER: builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: builtins.int
     namespace: builtins.str
-    """Empty: "default"."""
+    """The namespace. Empty: "default"."""
     id: builtins.str
-    """Required. A deleted memory is brought back."""
+    """The memory's id. Required. A deleted memory is brought back."""
     version: builtins.int
     """The revision whose content to restore. Required."""
     if_version: builtins.int
     """Fail with ABORTED unless this is the current version. Unset: any version."""
     request_id: builtins.str
-    """Makes a retry safe: a repeat returns the first reply. Empty: each call is a new write."""
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
     validate_only: builtins.bool
     """Report what would happen, and store nothing."""
     def __init__(
@@ -1242,13 +1250,13 @@ class EraseMemoryRequest(google.protobuf.message.Message):
     REQUEST_ID_FIELD_NUMBER: builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: builtins.int
     namespace: builtins.str
-    """Empty: "default"."""
+    """The namespace. Empty: "default"."""
     id: builtins.str
-    """Required. The memory may be deleted or expired."""
+    """The memory's id. Required. The memory may be deleted or expired."""
     if_version: builtins.int
     """Fail with ABORTED unless this is the current version. Unset: any version."""
     request_id: builtins.str
-    """Makes a retry safe: a repeat returns the first reply. Empty: each call is a new write."""
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
     validate_only: builtins.bool
     """Report what would happen, and erase nothing."""
     def __init__(
@@ -1277,7 +1285,7 @@ class EraseMemoryResponse(google.protobuf.message.Message):
     erased_count: builtins.int
     """Always 1."""
     scrubbed: builtins.bool
-    """Whether its bytes have left the data folder. False: that goes on in the background."""
+    """Whether its bytes are gone from the files on disk. False: removal continues in the background."""
     def __init__(
         self,
         *,
@@ -1299,11 +1307,13 @@ class EraseNamespaceRequest(google.protobuf.message.Message):
     REQUEST_ID_FIELD_NUMBER: builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: builtins.int
     namespace: builtins.str
-    """Required: there is no default here."""
+    """The namespace to erase. Required: there is no default here."""
     expected_count: builtins.int
-    """Fail with ABORTED unless CountMemories would give this. Required."""
+    """A safety check: fail with ABORTED unless the namespace holds this many memories, as
+    CountMemories counts them. Required.
+    """
     request_id: builtins.str
-    """Makes a retry safe: a repeat returns the first reply. Empty: each call is a new write."""
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
     validate_only: builtins.bool
     """Report what would happen, and erase nothing."""
     def __init__(
@@ -1331,7 +1341,7 @@ class EraseNamespaceResponse(google.protobuf.message.Message):
     erased_count: builtins.int
     """How many memories were erased, deleted and expired ones included."""
     scrubbed: builtins.bool
-    """Whether their bytes have left the data folder. False: that goes on in the background."""
+    """Whether the bytes are gone from the files on disk. False: removal continues in the background."""
     def __init__(
         self,
         *,
@@ -1364,21 +1374,23 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
     DIVERSITY_FIELD_NUMBER: builtins.int
     NEIGHBOURS_FIELD_NUMBER: builtins.int
     namespace: builtins.str
-    """Empty: "default"."""
+    """The namespace. Empty: "default"."""
     query: builtins.str
     """Plain text, up to 16 KiB; nothing in it is syntax. Required."""
     limit: builtins.int
     """At most 1,000 hits. Zero: 10."""
     mode: Global___SearchMode.ValueType
-    """Which legs to run."""
+    """Whether to search by keyword, by meaning, or both."""
     include_children: builtins.bool
-    """Add the namespaces below it."""
+    """Also include the namespaces below it, as "acme/alice" is below "acme"."""
     space: builtins.str
-    """Empty: "default"."""
+    """The space, which decides the embedding model. Empty: "default"."""
     on_degraded: Global___OnDegraded.ValueType
     """What to return if the answer is degraded."""
     rerank: builtins.bool
-    """Fuse in the embedder's cross-encoder. Its absence or failure marks the answer degraded."""
+    """Also score the best hits with the embedder's cross-encoder. If there is none, or it fails,
+    the answer is degraded.
+    """
     recency_weight: builtins.float
     """From 0 to 1: how much to favour recent memories. Zero: not at all."""
     importance_weight: builtins.float
@@ -1386,10 +1398,10 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
     diversity: builtins.float
     """From 0 to 1: how much to avoid hits that resemble earlier hits (MMR). Zero: not at all."""
     neighbours: builtins.int
-    """How many thread members to return on each side of a hit, at most 10. Zero: none."""
+    """How many memories of a hit's thread to return on each side of it, at most 10. Zero: none."""
     @property
     def filter(self) -> Global___Filter:
-        """Applied before the limit. Unset: everything."""
+        """Only memories that match this. It is applied before the limit. Unset: all."""
 
     @property
     def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
@@ -1446,11 +1458,11 @@ class Hit(google.protobuf.message.Message):
 
     @property
     def before(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
-        """The thread members just before it, in written order, if neighbours were asked for."""
+        """The memories just before it in its thread, in order, if neighbours were asked for."""
 
     @property
     def after(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
-        """The thread members just after it, in written order, if neighbours were asked for."""
+        """The memories just after it in its thread, in order, if neighbours were asked for."""
 
     def __init__(
         self,
@@ -1493,11 +1505,13 @@ class Explanation(google.protobuf.message.Message):
     VECTOR_RANK_FIELD_NUMBER: builtins.int
     SIMILARITY_FIELD_NUMBER: builtins.int
     keyword_rank: builtins.int
-    """Its place in the keyword leg, from 1. Zero: that leg did not find it."""
+    """Its rank in the keyword search, from 1. Zero: that search did not find it."""
     vector_rank: builtins.int
-    """Its place in the vector leg, from 1. Zero: that leg did not find it."""
+    """Its rank in the vector search, from 1. Zero: that search did not find it."""
     similarity: builtins.float
-    """Cosine similarity of the query and its closest window. Unset: the vector leg did not find it."""
+    """Cosine similarity between the query and the closest part of the text. Unset: the vector
+    search did not find it.
+    """
     @property
     def parts(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.float]:
         """The terms that add up to the score, by name: keyword, vector, neighbours, time, recency,
@@ -1531,13 +1545,15 @@ class SearchMemoriesResponse(google.protobuf.message.Message):
     PENDING_FIELD_NUMBER: builtins.int
     SET_ASIDE_FIELD_NUMBER: builtins.int
     degraded: builtins.bool
-    """Whether a leg that was asked for did not run, or something has been pending for too long."""
+    """Whether the hits may be incomplete: part of the search could not run, or a memory has been
+    waiting too long to be embedded.
+    """
     message: builtins.str
     """Why, in words, with what to do. Empty: not degraded."""
     pending: builtins.int
-    """Memories in scope that are not yet searchable by meaning."""
+    """How many of the searched memories wait to be embedded. Only keywords find them so far."""
     set_aside: builtins.int
-    """Memories in scope that the embedder rejected or crashed on. Keywords still find them."""
+    """How many of the searched memories the embedder rejected or crashed on. Keywords find them."""
     @property
     def hits(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Hit]:
         """Best first."""
@@ -1571,9 +1587,9 @@ class ListDuplicatesRequest(google.protobuf.message.Message):
     THRESHOLD_FIELD_NUMBER: builtins.int
     LIMIT_FIELD_NUMBER: builtins.int
     namespace: builtins.str
-    """Empty: "default"."""
+    """The namespace. Empty: "default"."""
     space: builtins.str
-    """Empty: "default"."""
+    """The space, which decides the embedding model. Empty: "default"."""
     threshold: builtins.float
     """The lowest cosine similarity to list. Unset: the default of the model and each pair's types."""
     limit: builtins.int
@@ -1634,7 +1650,7 @@ class ThresholdCount(google.protobuf.message.Message):
     threshold: builtins.float
     """A cosine similarity."""
     count: builtins.int
-    """Memories that have an earlier one at or above it."""
+    """How many memories are at least this similar to an earlier one."""
     def __init__(
         self,
         *,
@@ -1661,14 +1677,14 @@ class ListDuplicatesResponse(google.protobuf.message.Message):
     checked_count: builtins.int
     """Memories that were compared."""
     unchecked_count: builtins.int
-    """Memories that have no vector yet, and so were not."""
+    """Memories that were not compared, because they have no vector yet."""
     @property
     def pairs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___DuplicatePair]:
         """Each memory that has a near-duplicate, with its closest earlier one. Closest first."""
 
     @property
     def sweep(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___ThresholdCount]:
-        """The counts at a range of thresholds, rising."""
+        """How many duplicates each of a range of thresholds would find, lowest threshold first."""
 
     def __init__(
         self,
@@ -1771,7 +1787,7 @@ class ReindexProgress(google.protobuf.message.Message):
     total_count: builtins.int
     """Memories in the space."""
     blocked: builtins.str
-    """Why it is not advancing, in words. Empty: it is."""
+    """Why it is not advancing, in words. Empty: it is advancing."""
     def __init__(
         self,
         *,
@@ -1800,18 +1816,18 @@ class SpaceStatus(google.protobuf.message.Message):
     name: builtins.str
     """Its name."""
     model: builtins.str
-    """The model that it is bound to. Empty: none yet."""
+    """The model that made its vectors. Empty: none yet."""
     fingerprint: builtins.str
-    """That model's fingerprint. Empty: none yet."""
+    """A hash that identifies that model. Empty: none yet."""
     dimension: builtins.int
-    """The length of its vectors. Zero: not bound yet."""
+    """The length of its vectors. Zero: it has no model yet."""
     embedder_ready: builtins.bool
     """Whether its embedder answers, with the right model."""
     pending: builtins.int
     """Memories that are not yet searchable by meaning."""
     @property
     def reindex(self) -> Global___ReindexProgress:
-        """Unset: no move is under way."""
+        """The progress of a change of model. Unset: none is under way."""
 
     def __init__(
         self,
@@ -1951,7 +1967,7 @@ class MemoryServiceGetStatusResponse(google.protobuf.message.Message):
 
     @property
     def backup(self) -> Global___BackupStatus:
-        """Unset: no backup has run."""
+        """The latest backup. Unset: none has run."""
 
     def __init__(
         self,
@@ -2109,7 +2125,7 @@ class ReindexRequest(google.protobuf.message.Message):
     EMBEDDER_FIELD_NUMBER: builtins.int
     CANCEL_FIELD_NUMBER: builtins.int
     space: builtins.str
-    """Empty: "default"."""
+    """The space, which decides the embedding model. Empty: "default"."""
     embedder: builtins.str
     """The address of an embedder with the new model, used until this service restarts.
     Empty: whichever configured embedder of the space serves another model.

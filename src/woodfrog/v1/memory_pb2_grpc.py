@@ -191,7 +191,7 @@ class MemoryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def UpdateMemory(self, request, context):
-        """Changes the masked fields of one memory, in place.
+        """Changes the fields of one memory that update_mask names, and keeps the others.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -247,7 +247,7 @@ class MemoryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def SearchMemories(self, request, context):
-        """Searches by keyword, by meaning, or both, and states the answer's coverage.
+        """Searches by keyword, by meaning, or both, and says whether the answer is complete.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -261,7 +261,7 @@ class MemoryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def GetStatus(self, request, context):
-        """Reports health, backlog and backups.
+        """Reports what is degraded, how many memories wait to be embedded, and the last backup.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -282,7 +282,7 @@ class MemoryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Reindex(self, request, context):
-        """Starts, resumes or cancels the move of a space to another model. GetStatus shows progress.
+        """Starts, resumes or cancels re-embedding a space with another model. GetStatus shows progress.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -541,7 +541,7 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
     """Lists the namespaces that hold memories, with their counts."""
 
     UpdateMemory: _MemoryServiceUpdateMemoryType
-    """Changes the masked fields of one memory, in place."""
+    """Changes the fields of one memory that update_mask names, and keeps the others."""
 
     DeleteMemory: _MemoryServiceDeleteMemoryType
     """Deletes one memory. It can be undeleted until the retention period ends."""
@@ -565,13 +565,13 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
     """Removes every memory of one namespace for good. Namespaces below it stay."""
 
     SearchMemories: _MemoryServiceSearchMemoriesType
-    """Searches by keyword, by meaning, or both, and states the answer's coverage."""
+    """Searches by keyword, by meaning, or both, and says whether the answer is complete."""
 
     ListDuplicates: _MemoryServiceListDuplicatesType
     """Lists pairs of near-duplicate memories. It changes nothing."""
 
     GetStatus: _MemoryServiceGetStatusType
-    """Reports health, backlog and backups."""
+    """Reports what is degraded, how many memories wait to be embedded, and the last backup."""
 
     Backup: _MemoryServiceBackupType
     """Copies the ledger to a second database, and verifies the copy by reading it back."""
@@ -580,7 +580,7 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
     """Compares the keyword and vector indexes with the ledger, and can repair them."""
 
     Reindex: _MemoryServiceReindexType
-    """Starts, resumes or cancels the move of a space to another model. GetStatus shows progress."""
+    """Starts, resumes or cancels re-embedding a space with another model. GetStatus shows progress."""
 
 MemoryServiceAsyncStub: typing_extensions.TypeAlias = MemoryServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
@@ -728,7 +728,7 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         request: woodfrog.v1.memory_pb2.UpdateMemoryRequest,
         context: _ServicerContext,
     ) -> typing.Union[woodfrog.v1.memory_pb2.UpdateMemoryResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.UpdateMemoryResponse]]:
-        """Changes the masked fields of one memory, in place."""
+        """Changes the fields of one memory that update_mask names, and keeps the others."""
 
     @abc.abstractmethod
     def DeleteMemory(
@@ -792,7 +792,7 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         request: woodfrog.v1.memory_pb2.SearchMemoriesRequest,
         context: _ServicerContext,
     ) -> typing.Union[woodfrog.v1.memory_pb2.SearchMemoriesResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.SearchMemoriesResponse]]:
-        """Searches by keyword, by meaning, or both, and states the answer's coverage."""
+        """Searches by keyword, by meaning, or both, and says whether the answer is complete."""
 
     @abc.abstractmethod
     def ListDuplicates(
@@ -808,7 +808,7 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         request: woodfrog.v1.memory_pb2.MemoryServiceGetStatusRequest,
         context: _ServicerContext,
     ) -> typing.Union[woodfrog.v1.memory_pb2.MemoryServiceGetStatusResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.MemoryServiceGetStatusResponse]]:
-        """Reports health, backlog and backups."""
+        """Reports what is degraded, how many memories wait to be embedded, and the last backup."""
 
     @abc.abstractmethod
     def Backup(
@@ -832,6 +832,6 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         request: woodfrog.v1.memory_pb2.ReindexRequest,
         context: _ServicerContext,
     ) -> typing.Union[woodfrog.v1.memory_pb2.ReindexResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.ReindexResponse]]:
-        """Starts, resumes or cancels the move of a space to another model. GetStatus shows progress."""
+        """Starts, resumes or cancels re-embedding a space with another model. GetStatus shows progress."""
 
 def add_MemoryServiceServicer_to_server(servicer: MemoryServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

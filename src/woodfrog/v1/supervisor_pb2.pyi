@@ -76,7 +76,7 @@ class Decision(google.protobuf.message.Message):
     message: builtins.str
     """Why, as a sentence."""
     trigger: builtins.str
-    """Who asked: "loop", "request" or "webhook"."""
+    """What prompted it: "loop" (the supervisor itself), "request" (Restart) or "webhook"."""
     @property
     def time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was made."""
@@ -164,7 +164,7 @@ class SupervisedEmbedder(google.protobuf.message.Message):
     model: builtins.str
     """The model that it serves. Empty: unknown."""
     runtime: builtins.str
-    """Its code path, device and precision. Empty: unknown."""
+    """How it runs the model: the implementation, device and precision. Empty: unknown."""
     @property
     def uptime(self) -> google.protobuf.duration_pb2.Duration:
         """From the operating system or the container status. Unset: not running, or unknown."""
@@ -175,7 +175,7 @@ class SupervisedEmbedder(google.protobuf.message.Message):
 
     @property
     def last_exit(self) -> Global___Exit:
-        """How its predecessor ended. Unset: none has."""
+        """How its previous process ended. Unset: none has."""
 
     def __init__(
         self,
@@ -272,7 +272,7 @@ class SupervisorServiceGetStatusResponse(google.protobuf.message.Message):
 
     @property
     def canary(self) -> Global___CanaryStatus:
-        """Unset: the canary is off, or has not run yet."""
+        """The latest end-to-end check. Unset: the canary is off, or has not run yet."""
 
     def __init__(
         self,
@@ -370,7 +370,7 @@ class ListDecisionsResponse(google.protobuf.message.Message):
     """Empty: this is the last page."""
     @property
     def decisions(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Decision]:
-        """Newest first. The loop's verdict is recorded when it changes; a request's, always."""
+        """Newest first. Every request is recorded; the supervisor's own verdict only when it changes."""
 
     def __init__(
         self,

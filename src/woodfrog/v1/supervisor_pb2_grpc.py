@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class SupervisorServiceStub(object):
-    """Holds the embedder's restart policy, and watches memory from outside.
+    """Starts and restarts the embedder under a policy, and checks that search works end to end.
     """
 
     def __init__(self, channel):
@@ -53,7 +53,7 @@ class SupervisorServiceStub(object):
 
 
 class SupervisorServiceServicer(object):
-    """Holds the embedder's restart policy, and watches memory from outside.
+    """Starts and restarts the embedder under a policy, and checks that search works end to end.
     """
 
     def GetStatus(self, request, context):
@@ -105,7 +105,7 @@ def add_SupervisorServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class SupervisorService(object):
-    """Holds the embedder's restart policy, and watches memory from outside.
+    """Starts and restarts the embedder under a policy, and checks that search works end to end.
     """
 
     @staticmethod

@@ -74,7 +74,7 @@ _SupervisorServiceListDecisionsType = typing_extensions.TypeVar(
 )
 
 class SupervisorServiceStub(typing.Generic[_SupervisorServiceGetStatusType, _SupervisorServiceRestartType, _SupervisorServiceListDecisionsType]):
-    """Holds the embedder's restart policy, and watches memory from outside."""
+    """Starts and restarts the embedder under a policy, and checks that search works end to end."""
 
     @typing.overload
     def __init__(self: SupervisorServiceStub[
@@ -135,7 +135,7 @@ SupervisorServiceAsyncStub: typing_extensions.TypeAlias = SupervisorServiceStub[
 ]
 
 class SupervisorServiceServicer(metaclass=abc.ABCMeta):
-    """Holds the embedder's restart policy, and watches memory from outside."""
+    """Starts and restarts the embedder under a policy, and checks that search works end to end."""
 
     @abc.abstractmethod
     def GetStatus(
