@@ -4,9 +4,8 @@ from typing import Annotated
 
 from pydantic import Field, SecretStr
 
+from woodfrog.fields import DEFAULT_SPACE as DEFAULT_SPACE
 from woodfrog.settings.base import Seconds, ServiceSettings
-
-DEFAULT_SPACE = "default"
 
 
 class MemorySettings(ServiceSettings):

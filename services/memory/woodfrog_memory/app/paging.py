@@ -1,61 +1,73 @@
-"""Page tokens. They are sealed, because positions would tell how much other tenants have stored."""
+"""Page sizes and page tokens.
+
+A token holds the position at which the next page starts. It is encrypted, because a position
+would reveal how much other tenants have stored.
+"""
 
 import base64
 import json
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from woodfrog import limits
 from woodfrog.errors import Reason
-from woodfrog.v1 import memory_pb2 as pb
 from woodfrog_memory.ledger.store import Store
 
-Request = TypeVar(
-    "Request", pb.ListMemoriesRequest, pb.ListNamespacesRequest, pb.ListRevisionsRequest
-)
+T = TypeVar("T")
 
-# Padded to a multiple of this, so that a token's length does not give a key's size away.
+# A position is padded to a multiple of this, so that a token's length reveals nothing either.
 _BLOCK = 48
 
 
+@dataclass(frozen=True)
+class PageRequest:
+    #: Zero asks for the default size.
+    size: int
+    #: Empty for the first page.
+    token: str
+    #: The rest of the request, as bytes. A token only works with the request that it came from.
+    listing: bytes
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    #: Empty on the last page.
+    next_token: str
+
+
 def size(asked: int, what: str = "the page", default: int = 100) -> int:
+    """Check how many items a caller asked for. Zero means `default`."""
     if asked < 0:
         raise Reason.INVALID_ARGUMENT.error(f"{what} cannot have {asked} items")
     limits.enforce(what, asked, limits.PAGE_ITEMS, "items")
     return asked or default
 
 
-class PageTokens:
-    def __init__(self, store: Store) -> None:
-        self._cipher, self._epoch = AESSIV(store.secret), store.epoch.encode()
+class Pager:
+    """Works out where one page starts, and makes the token for the next."""
 
-    def seal(self, request: Request, position: Any) -> str:
-        """The token of the page after `position`; empty for None."""
-        if position is None:
-            return ""
-        plain = json.dumps(position).encode()
-        sealed = self._cipher.encrypt(plain + b" " * (-len(plain) % _BLOCK), self._context(request))
-        return base64.urlsafe_b64encode(sealed).decode()
+    def __init__(self, store: Store, request: PageRequest) -> None:
+        self._cipher, self._context = AESSIV(store.secret), [store.epoch.encode(), request.listing]
+        self.size = size(request.size)
+        #: The `end` of the previous page, or None for the first page.
+        self.start: Any = self._decrypt(request.token) if request.token else None
 
-    def open(self, request: Request) -> Any:
-        """The position in a request's token; None for the first page."""
-        if not request.page_token:
-            return None
+    def page(self, items: list[T], end: Any) -> Page[T]:
+        """`end` is any JSON value that says where the page ended, or None if nothing follows."""
+        if end is None:
+            return Page(items, "")
+        plain = json.dumps(end).encode()
+        encrypted = self._cipher.encrypt(plain + b" " * (-len(plain) % _BLOCK), self._context)
+        return Page(items, base64.urlsafe_b64encode(encrypted).decode())
+
+    def _decrypt(self, token: str) -> Any:
         try:
-            sealed = base64.urlsafe_b64decode(request.page_token)
-            return json.loads(self._cipher.decrypt(sealed, self._context(request)))
+            return json.loads(self._cipher.decrypt(base64.urlsafe_b64decode(token), self._context))
         except (InvalidTag, ValueError):
             raise Reason.INVALID_ARGUMENT.error(
                 "the page token is not from a reply to this request; start again without it"
             ) from None
-
-    def _context(self, request: Request) -> list[bytes]:
-        rest = type(request)()
-        rest.CopyFrom(request)
-        rest.page_token, rest.page_size = "", 0
-        return [
-            self._epoch,
-            type(request).__name__.encode() + rest.SerializeToString(deterministic=True),
-        ]

@@ -1,18 +1,15 @@
 """The memory service's parts, wired together."""
 
-import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.app.status import Monitor
-from woodfrog_memory.app.write import Writer
+from woodfrog_memory.app.writer import Writer
 from woodfrog_memory.jobs.backup.runner import Backups
 from woodfrog_memory.jobs.upkeep import Upkeep
-from woodfrog_memory.ledger import audit, store
-from woodfrog_memory.ledger.database import WHOLE_STORE, Database
-from woodfrog_memory.ledger.embeddings import backlog
-from woodfrog_memory.model.checks import Check
+from woodfrog_memory.ledger import store
+from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.search.searcher import Searcher
 from woodfrog_memory.spaces.manager import Spaces
 
@@ -31,16 +28,3 @@ class Service:
 
     def jobs(self) -> list[Coroutine[Any, Any, None]]:
         return [self.spaces.run(), self.upkeep.run(), self.monitor.run(), self.backups.run()]
-
-    async def verify(self, repair: bool) -> list[Check]:
-        """Compare each index with the ledger. A repair also gives set-aside texts another try."""
-        checks = [
-            await asyncio.to_thread(audit.check_ledger, self.database),
-            await asyncio.to_thread(audit.check_keywords, self.database, repair),
-        ]
-        checks += [
-            await active.index.verify(repair) for active in self.spaces.active() if active.index
-        ]
-        if repair:
-            await self.database.write(WHOLE_STORE, backlog.retry_set_aside)
-        return checks

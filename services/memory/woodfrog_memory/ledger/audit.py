@@ -3,7 +3,6 @@
 Checking only reads, from one snapshot, so it holds up no writer and works on a full disk.
 """
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -14,6 +13,7 @@ from woodfrog.errors import WoodfrogError
 from woodfrog_memory.ledger import schema, store
 from woodfrog_memory.ledger.database import WHOLE_STORE, Database
 from woodfrog_memory.ledger.lookup import attributes, keywords
+from woodfrog_memory.ledger.rows import to_content
 from woodfrog_memory.model import records
 from woodfrog_memory.model.checks import Check
 
@@ -108,10 +108,7 @@ def _row_findings(connection: sa.Connection) -> Iterator[_Finding]:
             if row.moment != (row.create_time if row.event_time is None else row.event_time):
                 wrong["memories filed under the wrong time"] += 1
             try:
-                tags = tuple(json.loads(row.tags_json))
-                entries = attributes.entries(
-                    records.Content(tags=tags, metadata_json=row.metadata_json)
-                )
+                entries = attributes.entries(to_content(row))
             except (ValueError, TypeError, AttributeError):
                 wrong["memories whose tags or metadata cannot be read"] += 1
                 continue

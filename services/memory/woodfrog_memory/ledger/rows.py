@@ -1,71 +1,73 @@
-"""Records to rows and back, and fetching them by name or key."""
+"""Converts records to rows and back, and fetches them by name or by key."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import sqlalchemy as sa
 
+from woodfrog import fields
+from woodfrog.fields import Content, Kind
 from woodfrog_memory.ledger import schema
 from woodfrog_memory.ledger.sql import among_parameter
-from woodfrog_memory.model.records import Content, Record
+from woodfrog_memory.model.records import Record
 
 #: A namespace and an id.
 Name = tuple[str, str]
 
 _memories, _namespaces, _revisions = schema.memories, schema.namespaces, schema.revisions
-_VERSION_COLUMNS = [column.name for column in _revisions.c if column.name != "memory_key"]
+
+# How a value changes on its way into its column, and out again. Other kinds are stored as they are.
+_Conversion = dict[Kind, Callable[[Any], Any]]
+_TO_COLUMN: _Conversion = {
+    Kind.NAME: lambda name: name or None,
+    Kind.NAMES: lambda names: json.dumps(names, ensure_ascii=False),
+}
+_FROM_COLUMN: _Conversion = {
+    Kind.NAME: lambda name: name or "",
+    Kind.NAMES: lambda text: () if text == "[]" else tuple(json.loads(text)),
+}
+_WRITERS = [
+    (schema.column_name(field), field.attribute, _TO_COLUMN.get(field.kind))
+    for field in fields.CONTENT
+]
+_READERS = [
+    (position, _FROM_COLUMN[field.kind])
+    for position, field in enumerate(fields.CONTENT)
+    if field.kind in _FROM_COLUMN
+]
 
 
 def _select(versions: sa.Table) -> sa.Select[*tuple[Any, ...]]:
-    columns = (versions.c[name] for name in _VERSION_COLUMNS)
+    versioned = (*fields.BOOKKEEPING, *fields.CONTENT)
+    columns = (versions.c[schema.column_name(field)] for field in versioned)
     query = sa.select(_namespaces.c.name, _memories.c.id, _memories.c.key, *columns)
     return query.join_from(_memories, _namespaces, _namespaces.c.key == _memories.c.namespace_key)
 
 
-#: The rows of these two suit `to_record`.
+#: Queries for the current and the earlier versions of memories. `to_record` reads their rows.
 CURRENT = _select(_memories)
 EARLIER = _select(_revisions).join(_revisions, _revisions.c.memory_key == _memories.c.key)
 
 
 def to_record(row: sa.Row[*tuple[Any, ...]]) -> Record:
-    namespace, memory_id, key, version, space, kind, source, thread, importance, *rest = row
-    event_time, expire_time, created, updated, deleted, tags, metadata, text = rest
-    content = Content(
-        text=text,
-        type=kind or "",
-        tags=() if tags == "[]" else tuple(json.loads(tags)),
-        metadata_json=metadata,
-        importance=importance,
-        source=source or "",
-        thread=thread or "",
-        event_time=event_time,
-        expire_time=expire_time,
-        space=space,
-    )
-    return Record(namespace, memory_id, version, content, created, updated, deleted, key)
+    namespace, memory_id, key, version, created, updated, deleted, *values = row
+    return Record(namespace, memory_id, version, _content(values), created, updated, deleted, key)
+
+
+def to_content(row: sa.Row[*tuple[Any, ...]]) -> Content:
+    """The content of any row that has the columns of `memories`. It is slower than `to_record`."""
+    return _content([getattr(row, schema.column_name(field)) for field in fields.CONTENT])
 
 
 def to_columns(record: Record) -> dict[str, Any]:
     """The columns that `memories` and `revisions` share."""
-    content = record.content
-    return {
-        "version": record.version,
-        "space": content.space,
-        "type": content.type or None,
-        "source": content.source or None,
-        "thread": content.thread or None,
-        "importance": content.importance,
-        "event_time": content.event_time,
-        "expire_time": content.expire_time,
-        "create_time": record.create_time,
-        "update_time": record.update_time,
-        "delete_time": record.delete_time,
-        "tags_json": json.dumps(content.tags, ensure_ascii=False),
-        "metadata_json": content.metadata_json,
-        "text": content.text,
-    }
+    columns = {field.name: getattr(record, field.name) for field in fields.BOOKKEEPING}
+    for column, attribute, convert in _WRITERS:
+        value = getattr(record.content, attribute)
+        columns[column] = convert(value) if convert else value
+    return columns
 
 
 def by_name(connection: sa.Connection, names: Iterable[Name]) -> dict[Name, Record]:
@@ -91,6 +93,12 @@ def at_version(connection: sa.Connection, current: Record, version: int) -> Reco
     query = EARLIER.where(_memories.c.key == current.key, _revisions.c.version == version)
     row = connection.execute(query).first()
     return to_record(row) if row else None
+
+
+def _content(values: list[Any]) -> Content:
+    for position, convert in _READERS:
+        values[position] = convert(values[position])
+    return Content(*values)
 
 
 _BY_ID = CURRENT.where(

@@ -1,11 +1,15 @@
-"""The ledger's tables. A change here needs a migration; a test compares the two.
+"""The ledger's tables. A change here needs a migration, and a test compares the two.
 
-Times are microseconds since the Unix epoch. A key is never used twice within an epoch.
+Times are microseconds since the Unix epoch. A `key` is a row's own number. It is never used again,
+unless a restore starts a new epoch of the store.
 """
 
 from typing import Any
 
 import sqlalchemy as sa
+
+from woodfrog import fields
+from woodfrog.fields import Field, Kind
 
 
 class AnyText(sa.TypeDecorator[str]):
@@ -49,36 +53,50 @@ def _partial(name: str, *columns: str, where: str) -> sa.Index:
     return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
 
 
+def column_name(field: Field) -> str:
+    """The column of `memories` and `revisions` that holds a field."""
+    return f"{field.name}_json" if field.kind in (Kind.NAMES, Kind.JSON) else field.name
+
+
+_COLUMN_TYPES: dict[Kind, sa.types.TypeEngine[Any]] = {
+    Kind.TEXT: AnyText(),
+    Kind.NAME: Name,
+    Kind.NAMES: sa.Text(),
+    Kind.JSON: sa.Text(),
+    Kind.NUMBER: Real,
+    Kind.TIME: Int,
+}
+# The order of the columns in the first format. The large ones are last, so that reading the others
+# leaves their pages alone. A backup's digests depend on this order matching the database's.
+_FIRST_FORMAT = (
+    *("space", "type", "source", "thread", "importance", "event_time", "expire_time"),
+    *("create_time", "update_time", "delete_time", "tags", "metadata", "text"),
+)
+
+
 def _version_columns() -> list[sa.Column[Any]]:
-    """What one version of a memory holds. An empty type, source or thread is NULL."""
-    return [
-        _column("space", Name),
-        _column("type", Name, null=True),
-        _column("source", Name, null=True),
-        _column("thread", Name, null=True),
-        _column("importance", Real, null=True),
-        _column("event_time", Int, null=True),
-        _column("expire_time", Int, null=True),
-        _column("create_time", Int),
-        _column("update_time", Int),
-        _column("delete_time", Int, null=True),
-        # The large ones come last, so that reading the others leaves their pages alone.
-        _column("tags_json", sa.Text()),
-        _column("metadata_json", sa.Text()),
-        _column("text", AnyText()),
-    ]
+    """What one version of a memory holds. A name, number or time that is not set is NULL."""
+
+    def column(field: Field) -> sa.Column[Any]:
+        always_set = field.default or field.name in ("create_time", "update_time")
+        optional = field.kind in (Kind.NAME, Kind.NUMBER, Kind.TIME) and not always_set
+        return _column(column_name(field), _COLUMN_TYPES[field.kind], null=optional)
+
+    later = [field.name for field in fields.CONTENT if field.name not in _FIRST_FORMAT]
+    return [column(fields.ALL[name]) for name in (*_FIRST_FORMAT, *later)]
 
 
-#: One row.
+#: One row, which describes the store as a whole.
 store = _table(
     "store",
     _primary("id", Name),
-    # A restore starts a new epoch: keys and change numbers mean nothing across epochs.
+    # A restore starts a new epoch. Keys and change numbers from another epoch are not valid.
     _column("epoch", Name),
-    # Seals page tokens.
+    # The key that encrypts page tokens.
     _column("secret", Bytes),
-    # Names the text analysis that built the keyword index. Another one means "rebuild".
+    # The version of the text analysis that built the keyword index. A new one rebuilds it.
     _column("analyzer", Name),
+    # The change log holds the numbers above `pruned_change`, up to `last_change`.
     _column("last_change", Int),
     _column("pruned_change", Int),
     # How many erasures there have been, and how many have left this database's files.
@@ -115,7 +133,7 @@ memories = _table(
     ),
     *(
         _partial(f"memories_by_{name}", "namespace_key", name, where=f"{name} IS NOT NULL")
-        for name in ("type", "source", "importance", "event_time")
+        for name in (field.name for field in fields.CONTENT if field.indexed)
     ),
     *(
         _partial(f"memories_by_{name}", name, where=f"{name} IS NOT NULL")
@@ -124,17 +142,18 @@ memories = _table(
     sqlite_autoincrement=True,
 )
 
-#: Every earlier version.
+#: Every earlier version of each memory.
 revisions = _table(
     "revisions", _primary("memory_key", Int), _primary("version", Int), *_version_columns()
 )
 
-#: The last version of each erased id, under a hash of its namespace and id.
+#: The last version number of each erased memory, so that a new memory with the same id does not
+#: repeat it. The namespace and the id are stored only as a hash.
 tombstones = _table(
     "tombstones", _primary("digest", Bytes), _column("version", Int), sqlite_with_rowid=False
 )
 
-#: Tags and metadata values, in the sortable form of attributes.py.
+#: Each tag and metadata value, in the sortable form that lookup/attributes.py gives it.
 attributes = _table(
     "attributes",
     _primary("memory_key", Int),
@@ -144,7 +163,7 @@ attributes = _table(
     sqlite_with_rowid=False,
 )
 
-#: Saved replies. They hold ids and versions, and never text.
+#: The reply to each write that had a request id. A reply holds ids and versions, and never text.
 requests = _table(
     "requests",
     _primary("namespace", Name),
@@ -155,7 +174,8 @@ requests = _table(
     sa.Index("requests_by_time", "time"),
 )
 
-#: A space's vectors under one model. A space has one live generation, and one more in a reindex.
+#: A generation is the vectors of one space under one model. A space has one live generation, and a
+#: second one while it moves to another model.
 generations = _table(
     "generations",
     _primary("key", Int, serial=True),
@@ -170,7 +190,8 @@ generations = _table(
     sqlite_autoincrement=True,
 )
 
-#: Rows never change: a new text gets a new key. So an index entry is current if its key is here.
+#: A row never changes, because a new text gets a new row. So an entry of a vector index is current
+#: exactly when its key is still here.
 vectors = _table(
     "vectors",
     _primary("key", Int, serial=True),
@@ -178,14 +199,15 @@ vectors = _table(
     _column("memory_key", Int),
     _column("namespace_key", Int),
     _column("windows", Int),
-    # One unit vector a window, as little-endian float16.
+    # One unit vector for each window of the text, as little-endian float16.
     _column("data", Bytes),
     sa.Index("vectors_by_memory", "memory_key", "generation", unique=True),
     sa.Index("vectors_by_generation", "generation", "key"),
     sqlite_autoincrement=True,
 )
 
-#: Memories that lack a vector. Each undeleted memory is here or in `vectors`, for each generation.
+#: Memories that wait for a vector. For each generation of its space, a memory that is not deleted
+#: is either here or in `vectors`.
 backlog = _table(
     "backlog",
     _primary("memory_key", Int),
@@ -196,10 +218,11 @@ backlog = _table(
     _column("since", Int),
     _column("state", Name),
     _column("strikes", Int),
-    # The attempt in flight or unsettled: the embedder's incarnation, and whether it went alone.
+    # For an attempt that has no result yet: which run of which embedder has the text, and whether
+    # it was sent without other texts.
     _column("sent_to", Name, null=True),
     _column("sent_alone", Int),
-    # The end of a claim, or of a rejected text's pause.
+    # No worker takes the row before this time: another has claimed it, or the text was rejected.
     _column("not_before", Int),
     sa.Index("backlog_in_order", "generation", "state", "memory_key"),
     sa.Index("backlog_by_namespace", "generation", "state", "namespace_key", "since"),
@@ -207,7 +230,8 @@ backlog = _table(
     sqlite_with_rowid=False,
 )
 
-#: What vector indexes follow. Numbers have no gaps, and rise in order of commit.
+#: The change log: each vector that was added or removed. Vector indexes replay it to stay current.
+#: Its numbers have no gaps, and rise in the order of the commits.
 changes = _table(
     "changes",
     _primary("number", Int),
@@ -219,7 +243,8 @@ changes = _table(
     _column("time", Int),
 )
 
-#: BM25's statistics. With the dialect's own keyword table, it is derived from `memories`.
+#: The statistics that BM25 needs. Like the keyword table, which differs between databases and is
+#: only in the migrations, it can be rebuilt from `memories`.
 keyword_totals = _table(
     "keyword_totals",
     _primary("namespace_key", Int),

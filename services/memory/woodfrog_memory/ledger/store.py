@@ -14,13 +14,14 @@ from woodfrog_memory.ledger.database import LEDGER_FILE, WHOLE_STORE, Database
 from woodfrog_memory.ledger.lookup import keywords
 from woodfrog_memory.text import terms
 
-#: The newest migration. Formats are numbered, so a later one sorts after this.
-FORMAT = "0001"
+_MIGRATIONS = Path(__file__).with_name("migrations") / "versions"
+#: The format that this release writes: the four digits that begin the newest migration's name.
+FORMAT = max(path.name[:4] for path in _MIGRATIONS.glob("[0-9]*.py"))
 
 
 @dataclass(frozen=True)
 class Store:
-    """The row of schema.store."""
+    """The one row of `schema.store`, which explains each field."""
 
     id: str
     epoch: str
@@ -73,7 +74,7 @@ def migrate(connection: sa.Connection) -> None:
 def prepare(database: Database) -> Store:
     """Make the ledger ready to serve. Replicas that start together take turns."""
     with database.reading() as connection:
-        # A ledger that needs nothing opens without a write, so even on a full disk.
+        # A ledger that is up to date opens without a write, so it opens on a full disk too.
         if (
             format_of(connection) == FORMAT
             and (found := read(connection)).analyzer == terms.ANALYZER

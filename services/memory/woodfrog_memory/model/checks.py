@@ -19,3 +19,14 @@ class Check:
     def ok(self) -> bool:
         wrong = self.missing_count or self.extra_count or self.different_count or self.error
         return self.repaired or not wrong
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The checks of every part."""
+
+    checks: list[Check]
+
+    @property
+    def ok(self) -> bool:
+        return all(check.ok for check in self.checks)

@@ -1,21 +1,25 @@
-"""From the service's own values to replies."""
+"""Turns the results of the use cases into reply messages."""
 
 from dataclasses import asdict
 from importlib.metadata import version
+from typing import Any
 
 import psutil
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from woodfrog import fields
 from woodfrog.errors import Reason
 from woodfrog.v1 import memory_pb2 as pb
+from woodfrog_memory.app.add import Added, BatchAdded
 from woodfrog_memory.app.status import SpaceState, Status
+from woodfrog_memory.app.write import Written
 from woodfrog_memory.jobs.backup.runner import BackupRun
 from woodfrog_memory.ledger.embeddings.backlog import State
 from woodfrog_memory.model.records import MICROS, Outcome, Record
 from woodfrog_memory.search import duplicates
 from woodfrog_memory.search.searcher import Answer
 
-OUTCOMES = {
+_OUTCOMES = {
     Outcome.CREATED: pb.OUTCOME_CREATED,
     Outcome.UPDATED: pb.OUTCOME_UPDATED,
     Outcome.UNCHANGED: pb.OUTCOME_UNCHANGED,
@@ -23,34 +27,45 @@ OUTCOMES = {
 _SET_ASIDE = {State.REJECTED: Reason.TEXT_REJECTED, State.QUARANTINED: Reason.TEXT_QUARANTINED}
 _VERSION = version("woodfrog")
 
+_OF_RECORD = [field.attribute for field in (*fields.IDENTITY, *fields.BOOKKEEPING)]
+_OF_CONTENT = [field.attribute for field in fields.CONTENT]
+_TIMES = [field.attribute for field in fields.ALL.values() if field.kind is fields.Kind.TIME]
+
 
 def memory(record: Record) -> pb.Memory:
-    content = record.content
-    return pb.Memory(
-        id=record.id,
-        namespace=record.namespace,
-        text=content.text,
-        type=content.type,
-        tags=content.tags,
-        metadata_json=content.metadata_json,
-        importance=content.importance,
-        source=content.source,
-        thread=content.thread,
-        event_time=_time(content.event_time),
-        expire_time=_time(content.expire_time),
-        space=content.space,
-        version=record.version,
-        create_time=_time(record.create_time),
-        update_time=_time(record.update_time),
-        delete_time=_time(record.delete_time),
+    values = {name: getattr(record, name) for name in _OF_RECORD}
+    for name in _OF_CONTENT:
+        values[name] = getattr(record.content, name)
+    for name in _TIMES:
+        values[name] = _time(values[name])
+    return pb.Memory(**values)
+
+
+def written(result: Written) -> dict[str, Any]:
+    """The fields that the replies to an add, an update, an undelete and a rollback share."""
+    outcome = _OUTCOMES[result.outcome]
+    return {"memory": memory(result.record), "outcome": outcome, "indexed": result.indexed}
+
+
+def added(result: Added) -> pb.AddMemoryResponse:
+    return pb.AddMemoryResponse(
+        **written(result),
+        similar=[pb.Similar(memory=memory(each), score=score) for each, score in result.similar],
+        similar_unchecked=result.similar_unchecked,
     )
 
 
-def results(written: list[tuple[Record, Outcome]]) -> list[pb.WriteResult]:
-    return [
-        pb.WriteResult(memory=memory(record), outcome=OUTCOMES[outcome])
-        for record, outcome in written
-    ]
+def batch_added(batch: BatchAdded) -> pb.BatchAddMemoriesResponse:
+    return pb.BatchAddMemoriesResponse(
+        results=[
+            pb.WriteResult(memory=memory(record), outcome=_OUTCOMES[outcome])
+            for record, outcome in batch.results
+        ],
+        created_count=batch.count(Outcome.CREATED),
+        updated_count=batch.count(Outcome.UPDATED),
+        unchanged_count=batch.count(Outcome.UNCHANGED),
+        indexed=batch.indexed,
+    )
 
 
 def answer(found: Answer) -> pb.SearchMemoriesResponse:

@@ -1,102 +1,174 @@
-"""The RPCs that read, search and administer. With those that write, they are MemoryService."""
+"""The RPCs of MemoryService. Each decodes its request, calls a use case, and encodes the result."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import asdict
 
-from woodfrog.errors import Reason, WoodfrogError
+from google.protobuf.message import Message
+
+from woodfrog.errors import WoodfrogError
 from woodfrog.serving.server import Call
-from woodfrog.settings.memory import DEFAULT_SPACE
 from woodfrog.v1 import memory_pb2 as pb
 from woodfrog_memory.api.grpc import decode, encode
-from woodfrog_memory.api.grpc.writing import WriteHandlers
-from woodfrog_memory.app import confinement, paging
+from woodfrog_memory.app import add, backup, duplicates, erase, read, reindex, search, verify, write
+from woodfrog_memory.app.caller import Caller
 from woodfrog_memory.app.service import Service
-from woodfrog_memory.ledger.reading import reads
-from woodfrog_memory.model import records
-from woodfrog_memory.model.deadlines import Deadline
-from woodfrog_memory.search import duplicates
+from woodfrog_memory.app.writer import WriteOptions
 
 
-class Handlers(WriteHandlers):
+class Handlers:
     def __init__(self, service: Service) -> None:
-        self._service, self._read = service, service.database.read
-        self._tokens = paging.PageTokens(service.store)
+        self._service = service
+
+    async def add_memory(self, request: pb.AddMemoryRequest, call: Call) -> pb.AddMemoryResponse:
+        added = await add.add(
+            *self._writing(request, call),
+            decode.draft(request.memory),
+            on_conflict=decode.on_conflict(request.on_conflict),
+            refuse=decode.refuse(request.refuse_duplicates),
+        )
+        return encode.added(added)
+
+    async def batch_add_memories(
+        self, request: pb.BatchAddMemoriesRequest, call: Call
+    ) -> pb.BatchAddMemoriesResponse:
+        added = await add.add_many(
+            *self._writing(request, call),
+            request.namespace,
+            decode.drafts(request),
+            on_conflict=decode.on_conflict(request.on_conflict),
+            refuse=decode.refuse(request.refuse_duplicates),
+            wait=request.wait,
+        )
+        # Encoding a full batch on the event loop would delay searches.
+        return await asyncio.to_thread(encode.batch_added, added)
+
+    async def update_memory(
+        self, request: pb.UpdateMemoryRequest, call: Call
+    ) -> pb.UpdateMemoryResponse:
+        written = await write.update(
+            *self._writing(request, call),
+            decode.target(request, named_by=request.memory),
+            decode.content(request.memory),
+            list(request.update_mask.paths),
+        )
+        return pb.UpdateMemoryResponse(**encode.written(written))
+
+    async def undelete_memory(
+        self, request: pb.UndeleteMemoryRequest, call: Call
+    ) -> pb.UndeleteMemoryResponse:
+        written = await write.undelete(*self._writing(request, call), decode.target(request))
+        return pb.UndeleteMemoryResponse(**encode.written(written))
+
+    async def rollback_memory(
+        self, request: pb.RollbackMemoryRequest, call: Call
+    ) -> pb.RollbackMemoryResponse:
+        written = await write.roll_back(
+            *self._writing(request, call), decode.target(request), request.version
+        )
+        return pb.RollbackMemoryResponse(**encode.written(written))
+
+    async def delete_memory(
+        self, request: pb.DeleteMemoryRequest, call: Call
+    ) -> pb.DeleteMemoryResponse:
+        deleted = await write.delete(
+            *self._writing(request, call),
+            decode.target(request),
+            allow_missing=request.allow_missing,
+        )
+        if deleted is None:
+            return pb.DeleteMemoryResponse()
+        return pb.DeleteMemoryResponse(memory=encode.memory(deleted), deleted_count=1)
+
+    async def batch_delete_memories(
+        self, request: pb.BatchDeleteMemoriesRequest, call: Call
+    ) -> pb.BatchDeleteMemoriesResponse:
+        deleted = await write.delete_many(
+            *self._writing(request, call),
+            request.namespace,
+            decode.targets(request),
+            allow_missing=request.allow_missing,
+        )
+        return pb.BatchDeleteMemoriesResponse(
+            memories=map(encode.memory, deleted), deleted_count=len(deleted)
+        )
+
+    async def erase_memory(
+        self, request: pb.EraseMemoryRequest, call: Call
+    ) -> pb.EraseMemoryResponse:
+        erased = await erase.erase(*self._writing(request, call), decode.target(request))
+        return pb.EraseMemoryResponse(**asdict(erased))
+
+    async def erase_namespace(
+        self, request: pb.EraseNamespaceRequest, call: Call
+    ) -> pb.EraseNamespaceResponse:
+        erased = await erase.erase_namespace(
+            *self._writing(request, call),
+            request.namespace,
+            decode.optional(request, "expected_count"),
+        )
+        return pb.EraseNamespaceResponse(**asdict(erased))
 
     async def get_memory(self, request: pb.GetMemoryRequest, call: Call) -> pb.GetMemoryResponse:
-        name = confinement.namespace(call, request.namespace), records.check_id(request.id)
-        record = await self._read(reads.get, *name, request.show_deleted)
+        record = await read.get(
+            *self._reading(call), request.namespace, request.id, show_deleted=request.show_deleted
+        )
         return pb.GetMemoryResponse(memory=encode.memory(record))
 
     async def list_memories(
         self, request: pb.ListMemoriesRequest, call: Call
     ) -> pb.ListMemoriesResponse:
-        scope, size = _scope(request, call), paging.size(request.page_size)
-        after = self._tokens.open(request) or (0, 0)
-        page, end = await self._read(
-            lambda c: reads.View(c, scope).page(after, size, request.show_deleted)
+        page = await read.list_memories(
+            *self._reading(call),
+            decode.selection(request),
+            decode.page(request),
+            show_deleted=request.show_deleted,
         )
         return pb.ListMemoriesResponse(
-            memories=map(encode.memory, page), next_page_token=self._tokens.seal(request, end)
+            memories=map(encode.memory, page.items), next_page_token=page.next_token
         )
 
     async def count_memories(
         self, request: pb.CountMemoriesRequest, call: Call
     ) -> pb.CountMemoriesResponse:
-        scope = _scope(request, call)
-        return pb.CountMemoriesResponse(
-            count=await self._read(lambda c: reads.View(c, scope).count())
-        )
+        count = await read.count(*self._reading(call), decode.selection(request))
+        return pb.CountMemoriesResponse(count=count)
 
     async def list_namespaces(
         self, request: pb.ListNamespacesRequest, call: Call
     ) -> pb.ListNamespacesResponse:
-        prefix, size = confinement.prefix(call, request.prefix), paging.size(request.page_size)
-        found = await self._read(
-            reads.namespace_counts, prefix, self._tokens.open(request) or "", size + 1
+        page = await read.list_namespaces(
+            *self._reading(call), request.prefix, decode.page(request)
         )
         return pb.ListNamespacesResponse(
-            namespaces=[pb.Namespace(name=name, count=count) for name, count in found[:size]],
-            next_page_token=self._tokens.seal(
-                request, found[size - 1][0] if found[size:] else None
-            ),
+            namespaces=[pb.Namespace(name=name, count=count) for name, count in page.items],
+            next_page_token=page.next_token,
         )
 
     async def list_revisions(
         self, request: pb.ListRevisionsRequest, call: Call
     ) -> pb.ListRevisionsResponse:
-        name = confinement.namespace(call, request.namespace), records.check_id(request.id)
-        page, more = await self._read(
-            reads.history, *name, self._tokens.open(request), paging.size(request.page_size)
+        page = await read.list_revisions(
+            *self._reading(call), request.namespace, request.id, decode.page(request)
         )
         return pb.ListRevisionsResponse(
-            revisions=map(encode.memory, page),
-            next_page_token=self._tokens.seal(request, page[-1].version if more else None),
+            revisions=map(encode.memory, page.items), next_page_token=page.next_token
         )
 
     async def search_memories(
         self, request: pb.SearchMemoriesRequest, call: Call
     ) -> pb.SearchMemoriesResponse:
-        query = decode.query(request, confinement.namespace(call, request.namespace))
-        caller = Deadline.leaving_time_to_answer(call.remaining())
-        return encode.answer(await self._service.searcher.search(query, caller))
+        return encode.answer(await search.search(*self._reading(call), decode.search(request)))
 
     async def list_duplicates(
         self, request: pb.ListDuplicatesRequest, call: Call
     ) -> pb.ListDuplicatesResponse:
-        scope = reads.Scope(
-            confinement.namespace(call, request.namespace), space=request.space or DEFAULT_SPACE
-        )
-        threshold = request.threshold if request.HasField("threshold") else None
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise Reason.INVALID_ARGUMENT.error("the threshold must be from 0 to 1")
-        generation = self._service.spaces.live(str(scope.space)).generation
-        thresholds = duplicates.Thresholds(
-            generation.model.name if generation.model else "",
-            self._service.settings.duplicate_thresholds,
-        )
-        limit = paging.size(request.limit, "the list of pairs")
-        report = await self._service.database.read_slowly(
-            duplicates.report, scope, generation.key, thresholds, threshold, limit
+        report = await duplicates.list_duplicates(
+            *self._reading(call),
+            request.namespace,
+            space=request.space,
+            threshold=decode.optional(request, "threshold"),
+            limit=request.limit,
         )
         return encode.duplicate_report(report)
 
@@ -109,29 +181,25 @@ class Handlers(WriteHandlers):
         return encode.status(await self._service.monitor.status(prefix), backup)
 
     async def backup(self, request: pb.BackupRequest, call: Call) -> pb.BackupResponse:
-        report = await self._service.backups.run_once(request.target)
+        report = await backup.back_up(self._service, request.target)
         tables = [pb.TableReport(**asdict(table)) for table in report.tables]
         return pb.BackupResponse(target=report.target, tables=tables)
 
     async def verify(self, request: pb.VerifyRequest, call: Call) -> pb.VerifyResponse:
-        checks = await self._service.verify(request.repair)
-        return pb.VerifyResponse(
-            ok=all(check.ok for check in checks),
-            checks=[pb.Check(**asdict(check)) for check in checks],
-        )
+        found = await verify.verify(self._service, repair=request.repair)
+        checks = [pb.Check(**asdict(check)) for check in found.checks]
+        return pb.VerifyResponse(ok=found.ok, checks=checks)
 
     async def reindex(self, request: pb.ReindexRequest, call: Call) -> pb.ReindexResponse:
-        service, space = self._service, request.space or DEFAULT_SPACE
-        if request.cancel:
-            await service.spaces.cancel_reindex(space)
-        else:
-            await service.spaces.reindex(space, request.embedder)
-        states = {
-            state.generation.space: state for state in (await service.monitor.status()).spaces
-        }
-        return pb.ReindexResponse(space=encode.space(states[space]))
+        state = await reindex.reindex(
+            self._service, request.space, embedder=request.embedder, cancel=request.cancel
+        )
+        return pb.ReindexResponse(space=encode.space(state))
 
+    def _reading(self, call: Call) -> tuple[Service, Caller]:
+        """The first arguments of a use case that reads."""
+        return self._service, decode.caller(call)
 
-def _scope(request: pb.ListMemoriesRequest | pb.CountMemoriesRequest, call: Call) -> reads.Scope:
-    namespace = confinement.namespace(call, request.namespace)
-    return reads.Scope(namespace, request.include_children, filter=decode.filter_(request.filter))
+    def _writing(self, request: Message, call: Call) -> tuple[Service, Caller, WriteOptions]:
+        """The first arguments of a use case that writes."""
+        return self._service, decode.caller(call), decode.write_options(request)

@@ -1,7 +1,8 @@
-"""Tags and metadata as byte strings that sort as their values do, so that one index serves filters.
+"""Encodes tags and metadata values as byte strings, so that one index can serve filters on them.
 
-An entry is a hash of the value's path, a byte for its kind, and the value. Only numbers and strings
-are ordered. Every database then compares alike, and integers stay exact.
+An entry is a hash of the value's path, one byte for the value's type, and then the value. Entries
+of numbers and of strings sort as the values do. Comparing bytes gives the same answer in every
+database, and keeps large integers exact.
 """
 
 import hashlib
@@ -10,18 +11,27 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from woodfrog import limits
-from woodfrog_memory.model.records import Content
+from woodfrog import fields, limits
+from woodfrog.fields import Content, Kind
 
-# A longer value keeps this much and a hash: it is equal exactly, and ordered against short bounds.
+#: The fields that are filtered through entries, because one column cannot index their many values.
+FIELDS = {field.name: field for field in fields.CONTENT if field.kind in (Kind.NAMES, Kind.JSON)}
+
+# A longer value is cut to this length and followed by its hash. Tests of equality stay exact, and
+# so do comparisons with a shorter bound.
 _ORDERED_BYTES = 256
 _NUMBER, _STRING, _OTHER = b"n", b"s", b"x"
 
 
 def entries(content: Content) -> set[bytes]:
-    found = {entry(("tags",), tag) for tag in content.tags}
-    if content.metadata_json != "{}":
-        found.update(_walk(("metadata",), json.loads(content.metadata_json)))
+    """Every entry that the index should hold for a memory."""
+    found: set[bytes] = set()
+    for name, field in FIELDS.items():
+        value = getattr(content, field.attribute)
+        if field.kind is Kind.NAMES:
+            found.update(entry((name,), each) for each in value)
+        elif value != "{}":
+            found.update(_walk((name,), json.loads(value)))
     return found
 
 
@@ -77,7 +87,7 @@ def _ordered(value: str | float) -> bytes:
     magnitude = (number.adjusted() + 0x8000).to_bytes(2) + digits
     if value > 0:
         return _NUMBER + b"\2" + magnitude
-    # Complemented, and ended so that -1 sorts after -1.5.
+    # A negative number is complemented to reverse the order. The last byte puts -1 after -1.5.
     return (
         _NUMBER
         + b"\0"

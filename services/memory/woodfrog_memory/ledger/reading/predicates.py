@@ -22,17 +22,21 @@ _RANGES: dict[Operator, Callable[[Any, Any], Predicate]] = {
 
 
 def to_sql(node: Filter, *, finding: bool) -> Predicate:
-    """With `finding`, it suits finding all matches in the parameter :namespaces through indexes.
+    """The SQL condition for a filter. Both values of `finding` match the same memories.
 
-    Otherwise it suits checking rows that are already in hand. Both give the same answer.
+    With `finding`, it uses indexes to find every match in the namespaces that the parameter
+    :namespaces lists. Without it, it is quicker at checking rows that were fetched by key.
     """
     return _holds(node, True, finding)
 
 
 def _holds(node: Filter, truth: bool, finding: bool) -> Predicate:
-    """Negation is pushed down to the conditions. Nested, it would overflow SQLite's parser."""
+    """The condition that `node` has this truth value.
+
+    A negation is pushed down to the leaves, because nested NOTs overflow SQLite's parser.
+    """
     if isinstance(node, Condition):
-        in_attributes = node.field in ("tags", "metadata")
+        in_attributes = node.field in attributes.FIELDS
         test = _on_attributes(node, finding and truth) if in_attributes else _on_column(node)
         # A comparison with NULL is unknown, and a plain NOT would leave it so.
         return test if truth else sa.case((test, 1), else_=0) == 0
@@ -48,7 +52,7 @@ def _on_column(condition: Condition) -> Predicate:
         return column.is_not(None)
     if condition.operator is not Operator.IN:
         return _RANGES[condition.operator](column, values[0])
-    if len(values) == 1 or condition.field == "importance":
+    if len(values) == 1 or isinstance(column.type, sa.Double):
         equal: Predicate = column.in_(values)
     else:
         equal = among(column, values)

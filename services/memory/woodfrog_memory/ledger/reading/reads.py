@@ -1,14 +1,15 @@
-"""Reading memories. A View applies one scope to whatever is read through it."""
+"""Queries for memories: one by its name, or those in a scope through a `View`."""
 
 import copy
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
 
-from woodfrog import namespaces
+from woodfrog import fields, namespaces
 from woodfrog.errors import Reason
+from woodfrog.fields import Kind
 from woodfrog_memory.ledger import rows, schema
 from woodfrog_memory.ledger.reading import predicates
 from woodfrog_memory.ledger.sql import among_parameter
@@ -26,16 +27,18 @@ Statement = sa.Select[*tuple[Any, ...]]
 
 @dataclass(frozen=True)
 class Scope:
-    #: Empty, with `children`: every namespace of users.
+    """Which memories a read may see."""
+
+    #: If this is empty and `children` is set, the scope is every namespace but the canary's.
     namespace: str
     children: bool = False
-    #: None: every space.
+    #: None means every space.
     space: str | None = None
     filter: Filter | None = None
 
 
 def visible(memory: sa.ColumnCollection[str, Any]) -> sa.ColumnElement[bool]:
-    """Neither deleted nor expired at the parameter :now."""
+    """The condition that a memory is neither deleted nor expired at the parameter :now."""
     unexpired = sa.or_(memory.expire_time.is_(None), memory.expire_time > sa.bindparam("now"))
     return sa.and_(memory.delete_time.is_(None), unexpired)
 
@@ -56,7 +59,7 @@ IN_SPACE = _memory.space == sa.bindparam("space")
 
 
 class View:
-    """A scope, as one snapshot of the ledger has it."""
+    """Runs queries within one scope, on one snapshot of the ledger."""
 
     def __init__(self, connection: sa.Connection, scope: Scope) -> None:
         self.connection, self.scope = connection, scope
@@ -65,7 +68,7 @@ class View:
         else:
             found = connection.execute(_TOTALS_OF_ONE, {"name": scope.namespace}).all()
         self.namespace_keys = [row.key for row in found]
-        #: BM25's statistics: undeleted memories of these namespaces, and their terms.
+        #: For BM25: how many undeleted memories these namespaces hold, and how many terms.
         self.documents: int = sum(row.documents or 0 for row in found)
         self.length: int = sum(row.length or 0 for row in found)
         self._parameters = {
@@ -106,38 +109,11 @@ class View:
     def keys(self, limit: int | None = None) -> list[int]:
         return list(self.run(self.matching(_memory.key).limit(limit)).scalars())
 
-    def page(
-        self, after: tuple[int, int], size: int, show_deleted: bool
-    ) -> tuple[list[Record], tuple[int, int] | None]:
-        """The memories after a position, a namespace at a time, and the position after those."""
-        query = rows.CURRENT.where(
-            _memory.namespace_key == sa.bindparam("one"), _memory.key > sa.bindparam("after")
-        )
-        query = query if show_deleted else query.where(visible(_memory))
-        query = (
-            self.filtered(query, finding=True)
-            .order_by(_memory.key)
-            .limit(sa.bindparam("most", type_=sa.Integer))
-        )
-        owners: dict[str, int] = {}
-
-        def following() -> Iterator[Record]:
-            for key in sorted(key for key in self.namespace_keys if key >= after[0]):
-                start = after[1] if key == after[0] else 0
-                with self.run(
-                    query, namespaces=[key], one=key, after=start, most=size + 1
-                ) as found:
-                    for row in found:
-                        owners[row.name] = key
-                        yield rows.to_record(row)
-
-        page, more = _paged(following(), size)
-        return page, (owners[page[-1].namespace], page[-1].key) if more else None
-
 
 def existing(
     found: Record | None, namespace: str, memory_id: str, now: int, *, show_deleted: bool
 ) -> Record:
+    """Return the memory that was looked up, or raise NOT_FOUND with the reason."""
     if found is None:
         raise Reason.NOT_FOUND.error(f"there is no memory {memory_id!r} in {namespace!r}")
     if not (show_deleted or found.visible(now)):
@@ -153,21 +129,8 @@ def get(connection: sa.Connection, namespace: str, memory_id: str, show_deleted:
     return existing(found, namespace, memory_id, records.now(), show_deleted=show_deleted)
 
 
-def history(
-    connection: sa.Connection, namespace: str, memory_id: str, before: int | None, size: int
-) -> tuple[list[Record], bool]:
-    """Versions below `before`, newest first, and whether there are more."""
-    current = get(connection, namespace, memory_id, show_deleted=True)
-    version = schema.revisions.c.version
-    query = rows.EARLIER.where(_memory.key == current.key, version < (before or current.version))
-
-    def newest_first() -> Iterator[Record]:
-        if before is None:
-            yield current
-        with connection.execute(query.order_by(version.desc()).limit(size + 1)) as found:
-            yield from map(rows.to_record, found)
-
-    return _paged(newest_first(), size)
+def count(connection: sa.Connection, scope: Scope) -> int:
+    return View(connection, scope).count()
 
 
 def same_text(connection: sa.Connection, namespace: str, but_id: str, text: str) -> list[Record]:
@@ -205,29 +168,22 @@ def total_count(connection: sa.Connection, prefix: str) -> int:
 
 
 def size_of(record: Record) -> int:
-    """No less than the bytes that it takes in a reply."""
-    content = record.content
-    parts = (content.text, content.metadata_json, content.source, content.thread, content.type)
-    return 100 + len("".join((*parts, *content.tags, record.id, record.namespace)).encode())
+    """An upper estimate of the bytes that a record takes in a reply."""
+    parts = [record.id, record.namespace, *_strings_of(record.content)]
+    for name in _LISTS:
+        parts += getattr(record.content, name)
+    return 100 + len("".join(parts).encode())
 
 
-def _paged(found: Iterable[Record], size: int) -> tuple[list[Record], bool]:
-    page: list[Record] = []
-    room = PAGE_BYTES
-    for record in found:
-        if len(page) == size or room < 0:
-            return page, True
-        page.append(record)
-        room -= size_of(record)
-    return page, False
-
-
+_strings_of = attrgetter(*(f.attribute for f in fields.CONTENT if isinstance(f.empty, str)))
+_LISTS = [field.attribute for field in fields.CONTENT if field.kind is Kind.NAMES]
 _WITH_TOTALS = _namespaces.outerjoin(_totals, _totals.c.namespace_key == _namespaces.c.key)
 _TOTALS = sa.select(_namespaces.c.key, _totals.c.documents, _totals.c.length).select_from(
     _WITH_TOTALS
 )
 _TOTALS_OF_ONE = _TOTALS.where(_namespaces.c.name == sa.bindparam("name"))
-# The totals count undeleted memories. Few are expired and not yet swept, so nothing is scanned.
+# A count is the stored total of undeleted memories, less those that have expired since the last
+# sweep. There are few of those, so counting never scans a namespace.
 _EXPIRED = (
     sa.select(_memory.namespace_key, sa.func.count().label("expired"))
     .where(_memory.expire_time <= sa.bindparam("now"), _memory.delete_time.is_(None))

@@ -1,4 +1,4 @@
-"""What a write did, saved under its request id so that a repeat gets the first reply."""
+"""Receipts say what a write did. One is saved under its request id, so a retry writes nothing."""
 
 import json
 from collections.abc import Callable
@@ -17,10 +17,10 @@ _table = schema.requests
 
 @dataclass(frozen=True)
 class Request:
-    """How a write was asked for."""
+    """What identifies a request to write."""
 
     namespace: str
-    #: Empty: the write is not remembered.
+    #: Without an id, no receipt is saved.
     id: str = ""
     #: A hash of all that the caller sent.
     payload_digest: bytes = b""
@@ -35,10 +35,12 @@ class Receipt:
     similar_unchecked: str = ""
 
 
-def once(
-    connection: sa.Connection, request: Request, write: Callable[[sa.Connection], Receipt]
-) -> Receipt:
-    """Do a write, unless it was done before. One that is only validated is done and undone."""
+#: A function of `writes`, with every argument but the connection filled in.
+Write = Callable[[sa.Connection], Receipt]
+
+
+def once(connection: sa.Connection, request: Request, write: Write) -> Receipt:
+    """Do a write, unless it was done before. With `validate_only`, do it and roll it back."""
     if receipt := find(connection, request):
         return receipt
     receipt = write(connection)
@@ -82,7 +84,7 @@ def find(connection: sa.Connection, request: Request) -> Receipt | None:
     def record(namespace: str, memory_id: str, version: int) -> Record:
         current = stored.get((namespace, memory_id))
         found = current and rows.at_version(connection, current, version)
-        # Once erased, a memory is only named: a late retry cannot bring its text back.
+        # For a memory that was erased since, the reply has its name and no content.
         return found or Record(namespace, memory_id, version, Content(space="", metadata_json=""))
 
     return Receipt(

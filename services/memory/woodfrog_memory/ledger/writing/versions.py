@@ -30,7 +30,7 @@ class Step:
 
     @property
     def reindexed(self) -> bool:
-        """Whether its keyword entry and vectors are no longer right."""
+        """Whether the memory needs a new keyword entry and new vectors."""
         return self.old is None or _searched(self.old) != _searched(self.new)
 
 
@@ -39,7 +39,7 @@ def _searched(record: Record) -> tuple[str, str, bool]:
 
 
 def save(connection: sa.Connection, steps: Sequence[Step]) -> list[Record]:
-    """Apply steps of distinct memories, and return the new records with their keys."""
+    """Store the new versions, each of a different memory, and return them with their keys."""
     if not steps:
         return []
     namespace_keys = _namespace_keys(connection, {step.new.namespace for step in steps})
@@ -84,23 +84,24 @@ def destroy(connection: sa.Connection, which: sa.ColumnElement[bool], limit: int
         memory.key, memory.namespace_key, _namespaces.c.name, memory.id, memory.version
     )
     query = query.join_from(_memories, _namespaces, _namespaces.c.key == memory.namespace_key)
-    doomed = connection.execute(query.where(which).limit(limit)).all()
-    if doomed:
-        keys = [row.key for row in doomed]
+    found = connection.execute(query.where(which).limit(limit)).all()
+    if found:
+        keys = [row.key for row in found]
         connection.execute(
-            _BURY, [{"digest": _digest(row.name, row.id), "version": row.version} for row in doomed]
+            _SAVE_TOMBSTONE,
+            [{"digest": _digest(row.name, row.id), "version": row.version} for row in found],
         )
-        _unindex(connection, {row.key: row.namespace_key for row in doomed})
+        _unindex(connection, {row.key: row.namespace_key for row in found})
         _delete(connection, schema.attributes, keys)
         _delete(connection, schema.revisions, keys)
         connection.execute(_memories.delete().where(among(memory.key, keys)))
-    return len(doomed)
+    return len(found)
 
 
 def last_erased(connection: sa.Connection, names: Iterable[rows.Name]) -> dict[rows.Name, int]:
     """The version at which each of these was last erased, if it ever was."""
     wanted = {_digest(*name): name for name in names}
-    found = connection.execute(_BURIED, {"digests": list(wanted)})
+    found = connection.execute(_FIND_TOMBSTONES, {"digests": list(wanted)})
     return {wanted[digest]: version for digest, version in found}
 
 
@@ -160,10 +161,10 @@ def _digest(namespace: str, memory_id: str) -> bytes:
 _INSERT = _memories.insert().returning(_memories.c.namespace_key, _memories.c.id, _memories.c.key)
 _UPDATE = _memories.update().where(_memories.c.key == sa.bindparam("which"))
 _NAMED = sa.select(_namespaces).where(among_parameter(_namespaces.c.name, "names"))
-_BURIED = sa.select(_tombstones).where(
+_FIND_TOMBSTONES = sa.select(_tombstones).where(
     _tombstones.c.digest.in_(sa.bindparam("digests", expanding=True))
 )
-_BURY = sa.text(
+_SAVE_TOMBSTONE = sa.text(
     "INSERT INTO tombstones (digest, version) VALUES (:digest, :version)"
     " ON CONFLICT (digest) DO UPDATE SET version = excluded.version"
 )

@@ -1,9 +1,7 @@
-"""The rules of each write. Writes name ids, and never similarity."""
+"""The rules of each kind of write. A write names memories by id, and never by similarity."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,48 +14,11 @@ from woodfrog_memory.ledger.writing import versions
 from woodfrog_memory.ledger.writing.receipts import Receipt
 from woodfrog_memory.ledger.writing.versions import Step
 from woodfrog_memory.model import records
+from woodfrog_memory.model.changes import Draft, OnConflict, Target, naming_item
+from woodfrog_memory.model.content import check, same
 from woodfrog_memory.model.records import Content, Outcome, Record
 
 _CHUNK = 2000
-
-
-class OnConflict(Enum):
-    FAIL = auto()
-    OVERWRITE = auto()
-    ACCEPT_IDENTICAL = auto()
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A memory to add."""
-
-    namespace: str
-    id: str
-    content: Content
-    #: Set by an import, which keeps them.
-    create_time: int | None = None
-    update_time: int | None = None
-
-
-@dataclass(frozen=True)
-class Target:
-    """A memory to change."""
-
-    namespace: str
-    id: str
-    if_version: int | None = None
-
-
-@contextmanager
-def naming_item(item: int | None) -> Iterator[None]:
-    """Make an error say which item of a batch caused it. None: this is no batch."""
-    try:
-        yield
-    except WoodfrogError as error:
-        if item is not None:
-            error.message = f"item {item}: {error.message}"
-            error.details["item"] = str(item)
-        raise
 
 
 def add(
@@ -68,7 +29,7 @@ def add(
     refuse_exact: bool = False,
     batch: bool = False,
 ) -> Receipt:
-    """Add drafts as if one after another."""
+    """Add the drafts, with the same result as adding them one after another."""
     now, written = records.now(), []
     for start, run in _independent_runs(drafts, refuse_exact):
         names = [(draft.namespace, draft.id) for draft in run]
@@ -94,7 +55,7 @@ def duplicate(existing: Record, how: str) -> WoodfrogError:
 
 def update(connection: sa.Connection, target: Target, changes: Mapping[str, Any]) -> Receipt:
     old = _load(connection, target, show_deleted=False)
-    return _revise(connection, old, records.check_content(replace(old.content, **changes)))
+    return _revise(connection, old, check(replace(old.content, **changes)))
 
 
 def undelete(connection: sa.Connection, target: Target) -> Receipt:
@@ -134,6 +95,7 @@ def delete(
 
 
 def deletion(old: Record, now: int) -> Step:
+    """A deletion is a new version with a `delete_time`, so it can be undone."""
     return Step(old, replace(old, version=old.version + 1, update_time=now, delete_time=now))
 
 
@@ -162,7 +124,8 @@ def erase_namespace(connection: sa.Connection, namespace: str, expected_count: i
 
 def _erase(connection: sa.Connection, namespace: str, which: sa.ColumnElement[bool]) -> Receipt:
     count = sum(iter(lambda: versions.destroy(connection, which, _CHUNK), 0))
-    # Scrubbing rewrites both indexes, and the canary, which erases all day, holds no secret.
+    # Counting an erasure starts a scrub, which rewrites the ledger's file and the vector index. The
+    # canary erases all day and stores nothing secret, so its erasures are not counted.
     if not namespaces.within(namespace, namespaces.CANARY):
         connection.execute(schema.store.update().values(erasures=schema.store.c.erasures + 1))
     return Receipt(erased_count=count)
@@ -171,7 +134,10 @@ def _erase(connection: sa.Connection, namespace: str, which: sa.ColumnElement[bo
 def _independent_runs(
     drafts: Sequence[Draft], by_text: bool
 ) -> Iterator[tuple[int, Sequence[Draft]]]:
-    """Cut a batch wherever an item depends on an earlier one. Each run is stored in bulk."""
+    """Split a batch into runs that can each be stored in bulk, and give each one's start.
+
+    A new run begins at an item whose id, or with `by_text` whose text, is already in the run.
+    """
     start = 0
     seen: set[tuple[str, ...]] = set()
     for at, draft in enumerate(drafts):
@@ -188,9 +154,9 @@ def _independent_runs(
 def _plan_add(
     old: Record | None, erased_version: int, draft: Draft, on_conflict: OnConflict, now: int
 ) -> tuple[Step, Outcome]:
-    # An import that is run again must not create anew a row that had expired when it was read.
+    # An imported row may already have expired. Running the import again must not create it again.
     lapsed = old and on_conflict is OnConflict.ACCEPT_IDENTICAL and old.expired(now)
-    if old and lapsed and old.content.same_as(draft.content):
+    if old and lapsed and same(old.content, draft.content):
         return Step(old, old), Outcome.UNCHANGED
     if old is None or not old.visible(now):
         version = (old.version if old else erased_version) + 1
@@ -199,7 +165,7 @@ def _plan_add(
         new = Record(draft.namespace, draft.id, version, draft.content, created, updated)
         return Step(old, new), Outcome.CREATED
     if on_conflict is OnConflict.OVERWRITE or (
-        on_conflict is OnConflict.ACCEPT_IDENTICAL and old.content.same_as(draft.content)
+        on_conflict is OnConflict.ACCEPT_IDENTICAL and same(old.content, draft.content)
     ):
         return _plan_revision(old, draft.content, now)
     raise Reason.ID_TAKEN.error(
@@ -210,7 +176,7 @@ def _plan_add(
 
 
 def _plan_revision(old: Record, content: Content, now: int) -> tuple[Step, Outcome]:
-    if old.delete_time is None and old.content.same_as(content):
+    if old.delete_time is None and same(old.content, content):
         return Step(old, old), Outcome.UNCHANGED
     new = replace(old, content=content, version=old.version + 1, update_time=now, delete_time=None)
     return Step(old, new), Outcome.UPDATED
@@ -232,6 +198,7 @@ def _carry_out(
 
 
 def _unexpired(record: Record) -> Content:
+    """Its content, without an expiry time that would make it vanish again at once."""
     return (
         replace(record.content, expire_time=None)
         if record.expired(records.now())

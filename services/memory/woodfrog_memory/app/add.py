@@ -1,0 +1,155 @@
+"""Adding one memory, or a batch of them."""
+
+import asyncio
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from woodfrog.errors import Reason, WoodfrogError
+from woodfrog_memory.app.caller import Caller
+from woodfrog_memory.app.service import Service
+from woodfrog_memory.app.write import Written
+from woodfrog_memory.app.writer import WriteOptions
+from woodfrog_memory.ledger.reading.reads import Scope
+from woodfrog_memory.ledger.writing import single_add, writes
+from woodfrog_memory.model import changes, content, records
+from woodfrog_memory.model.changes import Draft, OnConflict, RefuseDuplicates
+from woodfrog_memory.model.deadlines import Deadline
+from woodfrog_memory.model.records import Outcome, Record
+from woodfrog_memory.search import duplicates
+from woodfrog_memory.spaces.embedder_link import CallFailedError
+from woodfrog_memory.text import chunks
+
+
+@dataclass(frozen=True)
+class Added(Written):
+    #: Stored memories that resemble the new one, closest first, each with its similarity.
+    similar: list[tuple[Record, float]]
+    #: The reason why `similar` may be incomplete, or "" if it is complete.
+    similar_unchecked: str
+
+
+@dataclass(frozen=True)
+class BatchAdded:
+    results: list[tuple[Record, Outcome]]
+    #: Whether all of them are searchable by meaning now.
+    indexed: bool
+
+    def count(self, outcome: Outcome) -> int:
+        return sum(each is outcome for _, each in self.results)
+
+
+async def add(
+    service: Service,
+    caller: Caller,
+    options: WriteOptions,
+    draft: Draft,
+    *,
+    on_conflict: OnConflict,
+    refuse: RefuseDuplicates,
+) -> Added:
+    """Add one memory, and report its near-duplicates. A draft without an id is given one."""
+    namespace = caller.namespace(draft.namespace)
+    with service.writer.admit(namespace, options) as request:
+        draft = _checked(draft, namespace)
+        preview = await _preview(service, draft, caller.deadline)
+        receipt = await service.writer.commit(
+            request,
+            partial(
+                single_add.add, draft=draft, on_conflict=on_conflict, refuse=refuse, preview=preview
+            ),
+        )
+    ((record, outcome),) = receipt.written
+    seconds = caller.deadline.shrink(service.settings.query_deadline)
+    indexed = await service.writer.indexed(options, receipt, seconds)
+    return Added(record, outcome, indexed, receipt.similar, receipt.similar_unchecked)
+
+
+async def add_many(
+    service: Service,
+    caller: Caller,
+    options: WriteOptions,
+    namespace: str,
+    drafts: Sequence[Draft],
+    *,
+    on_conflict: OnConflict,
+    refuse: RefuseDuplicates,
+    wait: bool,
+) -> BatchAdded:
+    """Add all of the drafts or none. `namespace` is for those that name none of their own."""
+    namespace = caller.namespace(namespace)
+    changes.check_batch_size(len(drafts))
+    if refuse == "near":
+        raise Reason.INVALID_ARGUMENT.error("a batch can only refuse exact duplicates")
+
+    def check_all() -> list[Draft]:
+        checked = []
+        for item in range(len(drafts)):
+            with changes.naming_item(item):
+                draft = drafts[item]  # an API may decode it only now, and that can fail too
+                own = caller.namespace(draft.namespace) if draft.namespace else namespace
+                checked.append(_checked(draft, own))
+                service.spaces.live(draft.content.space)  # refuses an unknown space
+        return checked
+
+    with service.writer.admit(namespace, options) as request:
+        # Checking a full batch on the event loop would delay searches.
+        items = await asyncio.to_thread(check_all)
+        receipt = await service.writer.commit(
+            request,
+            partial(
+                writes.add,
+                drafts=items,
+                on_conflict=on_conflict,
+                refuse_exact=bool(refuse),
+                batch=True,
+            ),
+            {item.namespace for item in items},
+        )
+    seconds = caller.deadline.shrink(service.settings.batch_deadline) if wait else 0
+    return BatchAdded(receipt.written, await service.writer.indexed(options, receipt, seconds))
+
+
+def _checked(draft: Draft, namespace: str) -> Draft:
+    memory_id = records.check_id(draft.id or uuid.uuid4().hex)
+    checked = content.check(draft.content)
+    return Draft(namespace, memory_id, checked, draft.create_time, draft.update_time)
+
+
+async def _preview(service: Service, draft: Draft, deadline: Deadline) -> single_add.Preview:
+    """Embed the text and look for near-duplicates. A failure is noted, and the add goes on."""
+    settings, text = service.settings, draft.content.text
+    active = service.spaces.live(draft.content.space)
+    model, limit = active.generation.model, settings.query_deadline
+    preview = single_add.Preview(active.generation.key, settings.rejected_retry_interval)
+    try:
+        if (link := active.link()) is None or not (model and active.index):
+            raise active.why_no_link().error()
+        if len(text) > chunks.CHUNK_CHARACTERS:
+            raise Reason.LIMIT_EXCEEDED.error(
+                f"only texts of up to {chunks.CHUNK_CHARACTERS:,} characters can be checked"
+            )
+        (preview.windows,) = await link.embed(
+            [text], model, urgent=True, limit=limit, caller=deadline
+        )
+        if preview.windows is None:
+            raise Reason.TEXT_REJECTED.error(Reason.TEXT_REJECTED.meaning)
+        with suppress(TimeoutError):  # an index that is still behind makes the check incomplete
+            await asyncio.wait_for(active.index.catch_up(), deadline.shrink(limit))
+        thresholds = duplicates.Thresholds(model.name, settings.duplicate_thresholds)
+        preview.similar, complete = await service.database.read(
+            duplicates.near,
+            Scope(draft.namespace, space=draft.content.space),
+            active.index,
+            active.generation.key,
+            preview.windows,
+            thresholds.of(draft.content.type),
+        )
+        if not complete:
+            raise Reason.INDEX_BEHIND.error(Reason.INDEX_BEHIND.meaning, retry_after=1)
+    except WoodfrogError as error:
+        preview.problem = error
+        preview.embedder_died = isinstance(error, CallFailedError) and error.died
+    return preview

@@ -1,0 +1,44 @@
+"""Who is calling, and the one place that decides which namespaces they may touch."""
+
+from dataclasses import dataclass
+
+from woodfrog import namespaces
+from woodfrog.errors import Reason
+from woodfrog.tokens import Grant, Role
+from woodfrog_memory.model import records
+from woodfrog_memory.model.changes import Target
+from woodfrog_memory.model.deadlines import NO_DEADLINE, Deadline
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What a use case knows about its caller. The API has already checked the token's role."""
+
+    grant: Grant
+    deadline: Deadline = NO_DEADLINE
+    #: Whether the request says that it comes from the supervisor's canary.
+    is_canary: bool = False
+
+    def namespace(self, asked: str) -> str:
+        """The namespace that the caller named, if they may use it and all that lies below it."""
+        name = namespaces.check(asked or namespaces.DEFAULT)
+        if not namespaces.within(name, self.grant.prefix):
+            raise Reason.PERMISSION_DENIED.error(
+                f"this token is confined to {self.grant.prefix!r} and the namespaces below it"
+            )
+        if namespaces.within(name, namespaces.CANARY):
+            operator = self.grant.role is Role.ADMIN and not self.grant.prefix
+            if not (operator and self.is_canary):
+                raise Reason.INVALID_ARGUMENT.error(
+                    f"the namespace {namespaces.CANARY!r} is reserved"
+                )
+        return name
+
+    def target(self, asked: Target) -> Target:
+        """The memory that the caller named, if its name is valid and they may use it."""
+        return Target(self.namespace(asked.namespace), records.check_id(asked.id), asked.if_version)
+
+    def prefix(self, asked: str) -> str:
+        """Where a listing of namespaces starts. The empty prefix lists all of them."""
+        above_the_token = namespaces.within(self.grant.prefix, asked)
+        return self.grant.prefix if above_the_token else self.namespace(asked)

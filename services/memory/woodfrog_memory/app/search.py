@@ -1,0 +1,81 @@
+"""Searching: checks what the caller asked for, and hands it to the searcher."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from woodfrog import limits
+from woodfrog.errors import Reason
+from woodfrog.settings.memory import DEFAULT_SPACE
+from woodfrog_memory.app import paging
+from woodfrog_memory.app.caller import Caller
+from woodfrog_memory.app.service import Service
+from woodfrog_memory.ledger.reading.reads import Scope
+from woodfrog_memory.model import filters
+from woodfrog_memory.search.run import Query
+from woodfrog_memory.search.searcher import Answer
+
+Mode = Literal["hybrid", "keyword", "vector"]
+OnDegraded = Literal["mark", "allow_empty", "fail"]
+
+_MOST_NEIGHBOURS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchRequest:
+    """A search as the caller sent it. An empty string or a zero asks for the default."""
+
+    query: str
+    namespace: str = ""
+    include_children: bool = False
+    space: str = ""
+    filter: filters.Unchecked | None = None
+    since: int | None = None
+    until: int | None = None
+    limit: int = 0
+    mode: Mode = "hybrid"
+    on_degraded: OnDegraded = "mark"
+    rerank: bool = False
+    recency_weight: float = 0
+    importance_weight: float = 0
+    diversity: float = 0
+    neighbours: int = 0
+
+
+async def search(service: Service, caller: Caller, request: SearchRequest) -> Answer:
+    namespace = caller.namespace(request.namespace)
+    _check(request)
+    space = request.space or DEFAULT_SPACE
+    query = Query(
+        text=request.query,
+        scope=Scope(namespace, request.include_children, space, _filter(request)),
+        limit=paging.size(request.limit, "the search's limit", default=10),
+        mode=request.mode,
+        on_degraded=request.on_degraded,
+        rerank=request.rerank,
+        recency_weight=request.recency_weight,
+        importance_weight=request.importance_weight,
+        diversity=request.diversity,
+        neighbours=request.neighbours,
+    )
+    return await service.searcher.search(query, caller.deadline)
+
+
+def _check(request: SearchRequest) -> None:
+    limits.enforce("the query", len(request.query.encode()), limits.QUERY_BYTES)
+    if not request.query.strip():
+        raise Reason.INVALID_ARGUMENT.error("the query is empty")
+    for name in ("recency_weight", "importance_weight", "diversity"):
+        if not 0 <= getattr(request, name) <= 1:
+            raise Reason.INVALID_ARGUMENT.error(f"{name} must be from 0 to 1")
+    if not 0 <= request.neighbours <= _MOST_NEIGHBOURS:
+        raise Reason.INVALID_ARGUMENT.error(f"neighbours must be from 0 to {_MOST_NEIGHBOURS}")
+
+
+def _filter(request: SearchRequest) -> filters.Filter | None:
+    """The caller's filter, together with the bounds `since` and `until`."""
+    tests = [test] if (test := filters.check(request.filter)) else []
+    bounds = ((filters.Operator.GTE, request.since), (filters.Operator.LT, request.until))
+    for operator, bound in bounds:
+        if bound is not None:
+            tests.append(filters.Condition(filters.MOMENT, operator, (bound,)))
+    return filters.AllOf(tuple(tests)) if tests else None

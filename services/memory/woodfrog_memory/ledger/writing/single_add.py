@@ -1,0 +1,77 @@
+"""Adds one memory whose text was sent to the embedder before the transaction began.
+
+The memory, its vector and its list of near-duplicates are then all stored by one commit.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import sqlalchemy as sa
+
+from woodfrog.errors import Reason, WoodfrogError
+from woodfrog_memory.ledger.embeddings import backlog
+from woodfrog_memory.ledger.embeddings.vectors import Windows
+from woodfrog_memory.ledger.reading import reads
+from woodfrog_memory.ledger.writing import writes
+from woodfrog_memory.ledger.writing.receipts import Receipt
+from woodfrog_memory.model import records
+from woodfrog_memory.model.changes import Draft, OnConflict, RefuseDuplicates
+from woodfrog_memory.model.records import Outcome, Record
+
+_MOST_SIMILAR = 5
+
+
+@dataclass
+class Preview:
+    """What was learned by embedding a text before storing it."""
+
+    generation: int
+    #: If the embedder rejected the text: the seconds until it is offered again.
+    retry_interval: float
+    windows: Windows | None = None
+    similar: list[tuple[Record, float]] = field(default_factory=list)
+    #: Why `similar` may be incomplete.
+    problem: WoodfrogError | None = None
+    #: The embedder died while it had this text.
+    embedder_died: bool = False
+
+
+def add(
+    connection: sa.Connection,
+    draft: Draft,
+    on_conflict: OnConflict,
+    refuse: RefuseDuplicates,
+    preview: Preview,
+) -> Receipt:
+    receipt = writes.add(connection, [draft], on_conflict, refuse_exact=bool(refuse))
+    ((record, outcome),) = receipt.written
+    others = [pair for pair in preview.similar if pair[0].id != draft.id]
+    near = reads.still_current(connection, others)
+    if refuse == "near" and outcome is not Outcome.UNCHANGED:
+        _refuse_near(near, preview.problem)
+    twins = reads.same_text(connection, draft.namespace, draft.id, draft.content.text)
+    similar = [(twin, 1.0) for twin in twins] + [pair for pair in near if pair[0] not in twins]
+    _update_backlog(connection, record, preview)
+    unchecked = preview.problem.reason if preview.problem else ""
+    return replace(receipt, similar=similar[:_MOST_SIMILAR], similar_unchecked=unchecked)
+
+
+def _refuse_near(near: list[tuple[Record, float]], problem: WoodfrogError | None) -> None:
+    if near:
+        closest, score = near[0]
+        raise writes.duplicate(closest, f"is a near-duplicate (similarity {score:.3f})")
+    if problem:
+        raise Reason[problem.reason].error(
+            f"cannot check for near-duplicates, so nothing was added: {problem}",
+            retry_after=problem.retry_after,
+        )
+
+
+def _update_backlog(connection: sa.Connection, record: Record, preview: Preview) -> None:
+    """Store the embedder's answer, so that the backlog worker does not ask it again."""
+    problem, text = preview.problem, record.content.text
+    if preview.windows is not None or (problem and problem.reason == Reason.TEXT_REJECTED):
+        job = backlog.Job(record.key, record.namespace, records.text_hash(text), text)
+        retry_time = records.now() + int(preview.retry_interval * records.MICROS)
+        backlog.finish(connection, preview.generation, [(job, preview.windows)], retry_time)
+    elif preview.embedder_died:
+        backlog.note_death(connection, preview.generation, record.key)
