@@ -90,7 +90,7 @@ class Content:
     source: str = _row(Kind.NAME, "Where it came from.", limit=limits.SOURCE_BYTES, indexed=True)
     thread: str = _row(Kind.NAME, "Its conversation or document.")
     event_time: int | None = _row(Kind.TIME, "When it happened.", indexed=True)
-    expire_time: int | None = _row(Kind.TIME, "When it vanishes.")
+    expire_time: int | None = _row(Kind.TIME, "When it expires.")
     space: str = _row(
         Kind.NAME,
         "The space, if you run several embedding models.",

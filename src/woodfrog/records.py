@@ -1,8 +1,11 @@
 """What the clients return. Times are aware and in UTC, and what is not set is None."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
+
+from typing_extensions import TypedDict
 
 Outcome = Literal["created", "updated", "unchanged"]
 Action = Literal["start", "refuse", "keep", "restart"]
@@ -25,10 +28,27 @@ class Memory:
     expire_time: datetime | None = None
     space: str
     version: int
-    #: None, like the text, only in a repeated reply about a memory that was erased since.
+    #: Only None when a retry repeats a reply about a memory that has been erased since.
     create_time: datetime | None = None
     update_time: datetime | None = None
     delete_time: datetime | None = None
+
+
+class Details(TypedDict, total=False):
+    """The optional fields of a memory, as `add` and `update` take them. None means "not set".
+
+    A time is an aware datetime, or an ISO 8601 string with an offset.
+    """
+
+    type: str | None
+    tags: Sequence[str] | None
+    metadata: Mapping[str, Any] | None
+    importance: float | None
+    source: str | None
+    thread: str | None
+    event_time: datetime | str | None
+    expire_time: datetime | str | None
+    space: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +116,7 @@ class Namespace:
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
-    """Why a hit scored as it did. A rank counts from 1, and is None if that leg missed it."""
+    """Why a hit scored as it did. A rank counts from 1, and is None if that search missed it."""
 
     parts: dict[str, float]
     keyword_rank: int | None
@@ -118,12 +138,12 @@ class Hit:
 
 @dataclass(frozen=True, kw_only=True)
 class Found:
-    """The hits of a search, best first, and the coverage of that answer."""
+    """The hits of a search, best first, and whether every memory could be searched."""
 
     hits: list[Hit]
     degraded: bool
     reasons: list[str]
-    #: Why it is degraded, in words.
+    #: Why it is degraded, and what to do about it.
     message: str | None
     #: Memories in scope that are not yet searchable by meaning.
     pending: int
@@ -253,7 +273,7 @@ class BackedUp:
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
-    """How one part compares with the ledger, before any repair."""
+    """How one part, such as an index, compares with the stored memories before any repair."""
 
     part: str
     checked_count: int
@@ -315,7 +335,7 @@ class SupervisedEmbedder:
 
 @dataclass(frozen=True, kw_only=True)
 class CanaryStatus:
-    """The supervisor's outside check of memory."""
+    """The supervisor's regular test that a memory can be stored and found again."""
 
     ok: bool
     error: str | None

@@ -1,37 +1,25 @@
 """The commands that store and change memories."""
 
 import sys
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import typer
 
 from woodfrog import limits, records
+from woodfrog.cli.field_options import with_field_options
 from woodfrog.cli.options import (
     DryRun,
     Id,
     IfVersion,
     Namespace,
     RequestId,
-    Space,
     connected,
-    json_object,
-    time_option,
 )
 from woodfrog.cli.output import Output, one_line
 from woodfrog.client import Client
-from woodfrog.client.values import Details
 from woodfrog.errors import Reason
 from woodfrog.namespaces import DEFAULT
-
-Type = Annotated[str | None, typer.Option(help="Such as insight, event, directive or identity.")]
-Tags = Annotated[list[str] | None, typer.Option("--tag", help="A label. Repeat it for more.")]
-Metadata = Annotated[str | None, typer.Option(metavar="JSON", help="A JSON object.")]
-Importance = Annotated[float | None, typer.Option(help="Higher is more important.")]
-Source = Annotated[str | None, typer.Option(help="Where it came from.")]
-Thread = Annotated[str | None, typer.Option(help="Its conversation or document.")]
-EventTime = Annotated[datetime | None, time_option("When it happened.")]
-ExpireTime = Annotated[datetime | None, time_option("When it expires.")]
+from woodfrog.records import Details
 
 
 def _text(argument: str) -> str:
@@ -56,6 +44,7 @@ def _report(out: Output, written: records.Written, dry_run: bool, updated: str =
 
 
 @connected
+@with_field_options
 def add(
     frog: Client,
     out: Output,
@@ -64,15 +53,8 @@ def add(
     ],
     namespace: Namespace = DEFAULT,
     id: Annotated[str | None, typer.Option(help="Its id. By default, one is generated.")] = None,
-    type: Type = None,
-    tags: Tags = None,
-    metadata: Metadata = None,
-    importance: Importance = None,
-    source: Source = None,
-    thread: Thread = None,
-    event_time: EventTime = None,
-    expire_time: ExpireTime = None,
-    space: Space = None,
+    *,
+    details: Details,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the memory that has this id.")
     ] = False,
@@ -88,19 +70,11 @@ def add(
         _text(text),
         namespace=namespace,
         id=id,
-        type=type,
-        tags=tags,
-        metadata=json_object("--metadata", metadata),
-        importance=importance,
-        source=source,
-        thread=thread,
-        event_time=event_time,
-        expire_time=expire_time,
-        space=space,
         overwrite=overwrite,
         refuse_duplicates=refuse_duplicates,
         request_id=request_id,
         validate_only=dry_run,
+        **details,
     )
     _report(out, added, dry_run)
     if added.similar_unchecked:
@@ -112,21 +86,15 @@ def add(
 
 
 @connected
+@with_field_options
 def update(
     frog: Client,
     out: Output,
     id: Id,
     namespace: Namespace = DEFAULT,
     text: Annotated[str | None, typer.Option(help="The new text, or - for standard input.")] = None,
-    type: Type = None,
-    tags: Tags = None,
-    metadata: Metadata = None,
-    importance: Importance = None,
-    source: Source = None,
-    thread: Thread = None,
-    event_time: EventTime = None,
-    expire_time: ExpireTime = None,
-    space: Space = None,
+    *,
+    details: Details,
     clear: Annotated[
         list[str] | None, typer.Option(metavar="FIELD", help="Unset a field. Repeat it for more.")
     ] = None,
@@ -135,18 +103,7 @@ def update(
     dry_run: DryRun = False,
 ) -> None:
     """Replace the given fields of a memory, and leave the others."""
-    given = {
-        "text": text and _text(text),
-        "type": type,
-        "tags": tags,
-        "metadata": json_object("--metadata", metadata),
-        "importance": importance,
-        "source": source,
-        "thread": thread,
-        "event_time": event_time,
-        "expire_time": expire_time,
-        "space": space,
-    }
+    given = {"text": text and _text(text), **details}
     changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     for name in {name.replace("-", "_") for name in clear or []}:
         if name not in Details.__annotations__:

@@ -10,15 +10,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from woodfrog import limits
+from woodfrog import fields, limits
 from woodfrog.client import values
 from woodfrog.errors import Reason
+from woodfrog.fields import Field, Kind
 from woodfrog.v1 import memory_pb2 as pb
 
 Filter = Mapping[Any, Any]
 
-_TIMES = ("event_time", "expire_time", "create_time", "update_time")
-_FIELDS = ("id", "type", "tags", "source", "thread", "space", "importance", *_TIMES, "metadata")
 _OPERATORS = {
     "$eq": pb.OPERATOR_EQ,
     "$ne": pb.OPERATOR_NE,
@@ -55,14 +54,14 @@ def _entry(key: object, value: object, depth: int) -> list[pb.Filter]:
             raise _invalid(f"{key} takes a list of filters")
         members = pb.FilterList(filters=[_all(member, depth + 1) for member in value])
         return [pb.Filter(all_of=members) if key == "$and" else pb.Filter(any_of=members)]
-    field, *path = _path(key)
+    field, path = _field_and_path(key)
     tests = value if isinstance(value, Mapping) else {"$eq": value}
     if not tests:
         raise _invalid(f"the filter on {key!r} has no operator")
     return [_condition(field, path, operator, operand) for operator, operand in tests.items()]
 
 
-def _path(key: object) -> list[str]:
+def _field_and_path(key: object) -> tuple[Field, list[str]]:
     if isinstance(key, str):
         path = [""]
         for escaped, character in re.findall(r"\\([.\\])|(.)", key, re.DOTALL):
@@ -77,19 +76,21 @@ def _path(key: object) -> list[str]:
     values.exact_json(path, "the filter")
     if path[0].startswith("$"):
         raise _invalid(f"unknown operator {key!r}: join filters with $and, $or or $not")
-    if path[0] not in _FIELDS or (path[1:] and path[0] != "metadata"):
-        raise _invalid(f"cannot filter on {key!r}: use {', '.join(_FIELDS[:-1])}, or metadata.KEY")
-    return path
+    field = fields.FILTERABLE.get(path[0])
+    if field is None or (path[1:] and field.kind is not Kind.JSON):
+        plain = (name for name, each in fields.FILTERABLE.items() if each.kind is not Kind.JSON)
+        raise _invalid(f"cannot filter on {key!r}: use {', '.join(plain)}, or metadata.KEY")
+    return field, path[1:]
 
 
-def _condition(field: str, path: list[str], operator: object, operand: object) -> pb.Filter:
+def _condition(field: Field, path: list[str], operator: object, operand: object) -> pb.Filter:
     if not isinstance(operator, str) or operator not in _OPERATORS:
         # Read as equality with an object, a mistyped operator would silently match nothing.
         raise _invalid(
             f"unknown operator {operator!r}: use {', '.join(_OPERATORS)}. "
             'To compare with an object, write {"$eq": {...}}'
         )
-    if operand is None and field != "metadata" and operator in ("$eq", "$ne"):
+    if operand is None and field.kind is not Kind.JSON and operator in ("$eq", "$ne"):
         operator, operand = "$exists", operator == "$ne"
     if operator == "$exists":
         if not isinstance(operand, bool):
@@ -101,23 +102,23 @@ def _condition(field: str, path: list[str], operator: object, operand: object) -
     else:
         operand = _operand(field, operand)
     condition = pb.Condition(
-        field=field,
+        field=field.name,
         path=path,
         operator=_OPERATORS[operator],
-        value_json=values.exact_json(operand, f"the filter on {field}"),
+        value_json=values.exact_json(operand, f"the filter on {field.name}"),
     )
     test = pb.Filter(condition=condition)
     return _negated(test) if operator == "$nin" else test
 
 
-def _operand(field: str, operand: object) -> object:
-    if field in _TIMES:
+def _operand(field: Field, operand: object) -> object:
+    if field.kind is Kind.TIME:
         try:
             return values.to_utc(operand).isoformat()
         except ValueError as error:
-            raise _invalid(f"the filter on {field}: {error}") from None
-    if field != "metadata" and isinstance(operand, list | tuple | set | dict):
-        raise _invalid(f'compare {field} with one value, or write {{"$in": [...]}}')
+            raise _invalid(f"the filter on {field.name}: {error}") from None
+    if field.kind is not Kind.JSON and isinstance(operand, list | tuple | set | dict):
+        raise _invalid(f'compare {field.name} with one value, or write {{"$in": [...]}}')
     return operand
 
 

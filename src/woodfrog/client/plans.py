@@ -27,7 +27,8 @@ Reply = TypeVar("Reply", bound=Message)
 UNLIMITED = 1e9
 # Longer than a channel's reconnect backoff (1 s, with jitter), so a service that is back is found.
 _UNREACHABLE_PATIENCE = 1.5
-# Guessed: a round trip on a busy host. A later try could only end as a vaguer TIMEOUT.
+# Guessed: one round trip on a busy host. With less time left, a retry would only replace the real
+# error with TIMEOUT.
 _SHORTEST_TRY = 0.05
 _BACKOFF = tenacity.wait_random_exponential(multiplier=0.05, min=0.02, max=0.25)
 
@@ -40,7 +41,7 @@ class Call:
     method: str
     request: Message
     reply: type[Message]
-    #: None: the client's own.
+    #: None means the client's default.
     timeout: float | None
     #: Whether to send it again when it may or may not have arrived.
     repeat: bool
@@ -130,7 +131,7 @@ class Attempts:
 
 
 def checked(operation: Callable[P, T]) -> Callable[P, T]:
-    """Hold an operation's arguments to its annotations."""
+    """Check an operation's arguments against its annotations on every call."""
     validated = validate_call(config=values.STRICT)(operation)
 
     @functools.wraps(operation)

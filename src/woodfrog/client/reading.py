@@ -97,8 +97,7 @@ def namespaces(
             prefix=prefix, page_size=limits.PAGE_ITEMS, page_token=token
         )
         reply = yield from call("ListNamespaces", request, pb.ListNamespacesResponse, timeout)
-        page = [records.Namespace(name=n.name, count=n.count) for n in reply.namespaces]
-        return page, reply.next_page_token
+        return [replies.namespace(each) for each in reply.namespaces], reply.next_page_token
 
     return Pages(fetch).collect()
 

@@ -1,242 +1,114 @@
-"""Turns reply messages into records."""
+"""Turns reply messages into the records of `woodfrog.records`.
+
+A record's field is read from the message's field of the same name, as its annotation says:
+
+- `X | None` is None if the message's field is unset, or else empty or zero.
+- `datetime` comes from a Timestamp, and a `Literal` from an enum value without its prefix.
+- `NAME_seconds` comes from the Duration `NAME`, and `NAME` from the JSON text `NAME_json`.
+
+So a new field needs no code here. One that the message lacks fails when this module is imported.
+"""
 
 import json
+from collections.abc import Callable
+from dataclasses import is_dataclass
 from datetime import UTC, datetime
-from typing import Any, cast
+from operator import attrgetter
+from types import NoneType
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from woodfrog import records
 from woodfrog.v1 import memory_pb2 as pb
 from woodfrog.v1 import supervisor_pb2
 
-
-def _time(message: Any, field: str) -> datetime | None:
-    return getattr(message, field).ToDatetime(UTC) if message.HasField(field) else None
-
-
-def _seconds(message: Any, field: str) -> float | None:
-    return getattr(message, field).ToNanoseconds() / 1e9 if message.HasField(field) else None
+T = TypeVar("T")
+_Convert = Callable[[Any], Any]
 
 
-def memory(m: pb.Memory) -> records.Memory:
-    return records.Memory(
-        id=m.id,
-        namespace=m.namespace,
-        text=m.text,
-        type=m.type or None,
-        tags=list(m.tags),
-        metadata=json.loads(m.metadata_json) if m.metadata_json else {},
-        importance=m.importance if m.HasField("importance") else None,
-        source=m.source or None,
-        thread=m.thread or None,
-        event_time=_time(m, "event_time"),
-        expire_time=_time(m, "expire_time"),
-        space=m.space,
-        version=m.version,
-        create_time=_time(m, "create_time"),
-        update_time=_time(m, "update_time"),
-        delete_time=_time(m, "delete_time"),
+def _reader(record: type[T], descriptor: Any) -> Callable[[Any], T]:
+    """A function that makes a `record` from a message that `descriptor` describes."""
+    getters = [
+        (name, _getter(descriptor, name, kind)) for name, kind in get_type_hints(record).items()
+    ]
+    return lambda message: record(**{name: get(message) for name, get in getters})
+
+
+def _getter(descriptor: Any, name: str, kind: Any) -> _Convert:
+    """A function that reads one field of a record from a message."""
+    available = descriptor.fields_by_name
+    if f"{name}_json" in available:
+        text = attrgetter(f"{name}_json")
+        return lambda message: json.loads(text(message)) if text(message) else {}
+    source = name if name in available else name.removesuffix("_seconds")
+    if source not in available:
+        raise TypeError(f"the message {descriptor.name} has no field for the record's {name!r}")
+    optional = NoneType in get_args(kind)
+    convert, raw = (
+        _converter(available[source], get_args(kind)[0] if optional else kind),
+        attrgetter(source),
     )
+    get: _Convert = (lambda message: convert(raw(message))) if convert else raw
+    if not optional:
+        return get
+    if available[source].has_presence:
+        return lambda message: get(message) if message.HasField(source) else None
+    return lambda message: get(message) or None
 
 
-def _outcome(number: pb.Outcome.ValueType) -> records.Outcome:
-    return cast(records.Outcome, pb.Outcome.Name(number).removeprefix("OUTCOME_").lower())
+def _converter(field: Any, kind: Any) -> _Convert | None:
+    """A function that makes a value of `kind` from a field's value. None if it already is one."""
+    origin = get_origin(kind)
+    if origin is list:
+        each = _converter(field, get_args(kind)[0])
+        return (lambda values: [each(value) for value in values]) if each else list
+    if origin is dict:
+        return lambda entries: dict(sorted(entries.items()))
+    if origin is Literal and field.enum_type:
+        # The first value of every enum is PREFIX_UNSPECIFIED.
+        prefix = field.enum_type.values[0].name.removesuffix("UNSPECIFIED")
+        names = {v.number: v.name.removeprefix(prefix).lower() for v in field.enum_type.values}
+        return names.__getitem__
+    if kind is datetime:
+        return lambda stamp: stamp.ToDatetime(UTC)
+    if isinstance(kind, type) and is_dataclass(kind):
+        return _reader(kind, field.message_type)
+    if field.message_type and field.message_type.name == "Duration":
+        return lambda duration: duration.ToNanoseconds() / 1e9
+    return None
 
 
-def written(
-    r: pb.UpdateMemoryResponse | pb.UndeleteMemoryResponse | pb.RollbackMemoryResponse,
-) -> records.Written:
-    return records.Written(memory=memory(r.memory), outcome=_outcome(r.outcome), indexed=r.indexed)
+memory = _reader(records.Memory, pb.Memory.DESCRIPTOR)
+added = _reader(records.Added, pb.AddMemoryResponse.DESCRIPTOR)
+#: This also reads the replies to an undelete and a rollback, which have the same fields.
+written = _reader(records.Written, pb.UpdateMemoryResponse.DESCRIPTOR)
+#: This also reads the reply to the erasure of a namespace.
+erased = _reader(records.Erased, pb.EraseMemoryResponse.DESCRIPTOR)
+batch_deleted = _reader(records.Deleted, pb.BatchDeleteMemoriesResponse.DESCRIPTOR)
+namespace = _reader(records.Namespace, pb.Namespace.DESCRIPTOR)
+found = _reader(records.Found, pb.SearchMemoriesResponse.DESCRIPTOR)
+duplicates = _reader(records.Duplicates, pb.ListDuplicatesResponse.DESCRIPTOR)
+space = _reader(records.SpaceStatus, pb.SpaceStatus.DESCRIPTOR)
+status = _reader(records.Status, pb.MemoryServiceGetStatusResponse.DESCRIPTOR)
+backed_up = _reader(records.BackedUp, pb.BackupResponse.DESCRIPTOR)
+verified = _reader(records.Verified, pb.VerifyResponse.DESCRIPTOR)
+decision = _reader(records.Decision, supervisor_pb2.Decision.DESCRIPTOR)
+supervisor_status = _reader(
+    records.SupervisorStatus, supervisor_pb2.SupervisorServiceGetStatusResponse.DESCRIPTOR
+)
+_outcome = _getter(pb.WriteResult.DESCRIPTOR, "outcome", records.Outcome)
 
 
-def added(r: pb.AddMemoryResponse) -> records.Added:
-    return records.Added(
-        memory=memory(r.memory),
-        outcome=_outcome(r.outcome),
-        indexed=r.indexed,
-        similar=[records.Similar(memory=memory(s.memory), score=s.score) for s in r.similar],
-        similar_unchecked=r.similar_unchecked or None,
-    )
-
-
-def batch_added(r: pb.BatchAddMemoriesResponse) -> records.BatchAdded:
+def batch_added(reply: pb.BatchAddMemoriesResponse) -> records.BatchAdded:
+    """Written out, because each result takes its `indexed` from the batch."""
     return records.BatchAdded(
         results=[
-            records.Written(memory=memory(w.memory), outcome=_outcome(w.outcome), indexed=r.indexed)
-            for w in r.results
-        ],
-        created_count=r.created_count,
-        updated_count=r.updated_count,
-        unchanged_count=r.unchanged_count,
-        indexed=r.indexed,
-    )
-
-
-def _hit(h: pb.Hit) -> records.Hit:
-    why = h.explanation
-    return records.Hit(
-        memory=memory(h.memory),
-        score=h.score,
-        explanation=records.Explanation(
-            parts=dict(sorted(why.parts.items())),
-            keyword_rank=why.keyword_rank or None,
-            vector_rank=why.vector_rank or None,
-            similarity=why.similarity if why.HasField("similarity") else None,
-        ),
-        before=[memory(m) for m in h.before],
-        after=[memory(m) for m in h.after],
-    )
-
-
-def found(r: pb.SearchMemoriesResponse) -> records.Found:
-    return records.Found(
-        hits=[_hit(h) for h in r.hits],
-        degraded=r.degraded,
-        reasons=list(r.reasons),
-        message=r.message or None,
-        pending=r.pending,
-        set_aside=r.set_aside,
-    )
-
-
-def duplicates(r: pb.ListDuplicatesResponse) -> records.Duplicates:
-    return records.Duplicates(
-        pairs=[
-            records.DuplicatePair(first=memory(p.first), second=memory(p.second), score=p.score)
-            for p in r.pairs
-        ],
-        pair_count=r.pair_count,
-        sweep=[records.ThresholdCount(threshold=t.threshold, count=t.count) for t in r.sweep],
-        checked_count=r.checked_count,
-        unchecked_count=r.unchecked_count,
-    )
-
-
-def space(s: pb.SpaceStatus) -> records.SpaceStatus:
-    reindex = records.ReindexProgress(
-        model=s.reindex.model,
-        done_count=s.reindex.done_count,
-        total_count=s.reindex.total_count,
-        blocked=s.reindex.blocked or None,
-    )
-    return records.SpaceStatus(
-        name=s.name,
-        model=s.model or None,
-        fingerprint=s.fingerprint or None,
-        dimension=s.dimension or None,
-        embedder_ready=s.embedder_ready,
-        pending=s.pending,
-        reindex=reindex if s.HasField("reindex") else None,
-    )
-
-
-def status(r: pb.MemoryServiceGetStatusResponse) -> records.Status:
-    backup = records.BackupStatus(
-        target=r.backup.target,
-        state=r.backup.state,
-        start_time=_time(r.backup, "start_time"),
-        error=r.backup.error or None,
-        last_success_time=_time(r.backup, "last_success_time"),
-    )
-    return records.Status(
-        pid=r.pid,
-        start_time=_time(r, "start_time"),
-        version=r.version,
-        degraded=r.degraded,
-        degradations=[
-            records.Degradation(
-                reason=d.reason, message=d.message, since=_time(d, "since"), space=d.space or None
+            records.Written(
+                memory=memory(each.memory), outcome=_outcome(each), indexed=reply.indexed
             )
-            for d in r.degradations
+            for each in reply.results
         ],
-        memory_count=r.memory_count,
-        pending=r.pending,
-        set_aside=r.set_aside,
-        set_aside_memories=[
-            records.SetAside(namespace=m.namespace, id=m.id, reason=m.reason)
-            for m in r.set_aside_memories
-        ],
-        spaces=[space(s) for s in r.spaces],
-        backup=backup if r.HasField("backup") else None,
-    )
-
-
-def backed_up(r: pb.BackupResponse) -> records.BackedUp:
-    tables = [
-        records.TableReport(
-            table=t.table,
-            row_count=t.row_count,
-            upserted_count=t.upserted_count,
-            deleted_count=t.deleted_count,
-            digest=t.digest,
-        )
-        for t in r.tables
-    ]
-    return records.BackedUp(target=r.target, tables=tables)
-
-
-def verified(r: pb.VerifyResponse) -> records.Verified:
-    checks = [
-        records.Check(
-            part=c.part,
-            checked_count=c.checked_count,
-            missing_count=c.missing_count,
-            extra_count=c.extra_count,
-            different_count=c.different_count,
-            error=c.error or None,
-            repaired=c.repaired,
-        )
-        for c in r.checks
-    ]
-    return records.Verified(ok=r.ok, checks=checks)
-
-
-def decision(d: supervisor_pb2.Decision) -> records.Decision:
-    action = supervisor_pb2.Action.Name(d.action).removeprefix("ACTION_").lower()
-    return records.Decision(
-        time=_time(d, "time"),
-        embedder=d.embedder,
-        action=cast(records.Action, action),
-        reason=d.reason,
-        message=d.message,
-        uptime_seconds=_seconds(d, "uptime"),
-        wait_seconds=_seconds(d, "wait"),
-        trigger=d.trigger,
-    )
-
-
-def _embedder(e: supervisor_pb2.SupervisedEmbedder) -> records.SupervisedEmbedder:
-    last_exit = records.Exit(
-        time=_time(e.last_exit, "time"),
-        code=e.last_exit.code if e.last_exit.HasField("code") else None,
-        log_lines=list(e.last_exit.log_lines),
-    )
-    return records.SupervisedEmbedder(
-        name=e.name,
-        phase=e.phase,
-        progress=e.progress or None,
-        pid=e.pid or None,
-        uptime_seconds=_seconds(e, "uptime"),
-        model=e.model or None,
-        runtime=e.runtime or None,
-        decision=decision(e.decision) if e.HasField("decision") else None,
-        last_exit=last_exit if e.HasField("last_exit") else None,
-    )
-
-
-def supervisor_status(
-    r: supervisor_pb2.SupervisorServiceGetStatusResponse,
-) -> records.SupervisorStatus:
-    canary = records.CanaryStatus(
-        ok=r.canary.ok,
-        error=r.canary.error or None,
-        last_run_time=_time(r.canary, "last_run_time"),
-        last_success_time=_time(r.canary, "last_success_time"),
-    )
-    return records.SupervisorStatus(
-        pid=r.pid,
-        start_time=_time(r, "start_time"),
-        min_uptime_seconds=r.min_uptime.ToNanoseconds() / 1e9,
-        embedders=[_embedder(e) for e in r.embedders],
-        canary=canary if r.HasField("canary") else None,
-        error=r.error or None,
+        created_count=reply.created_count,
+        updated_count=reply.updated_count,
+        unchanged_count=reply.unchanged_count,
+        indexed=reply.indexed,
     )

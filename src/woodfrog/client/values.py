@@ -15,10 +15,11 @@ from pydantic import (
     ValidationError,
     with_config,
 )
-from typing_extensions import TypedDict
 
-from woodfrog import limits, namespaces
+from woodfrog import fields, limits, namespaces
 from woodfrog.errors import Reason, WoodfrogError
+from woodfrog.fields import Kind
+from woodfrog.records import Details as Details
 from woodfrog.v1 import memory_pb2
 
 # With any length constraint, pydantic also refuses a string that has no UTF-8 form.
@@ -31,6 +32,7 @@ _PROBLEMS = {
     "string_unicode": _NOT_TEXT,
     "sequence_str": "give a list of strings, not one string",
     "extra_forbidden": "there is no such field",
+    "datetime_type": "give an aware datetime, not {given}",
 }
 
 
@@ -48,7 +50,8 @@ def to_utc(time: object) -> datetime:
         raise ValueError("it lies outside the years 1 to 9999") from None
 
 
-# Empty would mean "default" on the wire, so an unset user id would reach the shared namespace.
+# The service reads an empty namespace as "default". The client refuses one, so that a user id that
+# is empty by mistake does not end up in a shared namespace.
 NamespaceName = Annotated[str, AfterValidator(namespaces.check)]
 Name = Annotated[str, Field(min_length=1)]
 Time = Annotated[datetime | str, PlainValidator(to_utc)]
@@ -58,19 +61,7 @@ Limit = Annotated[int, Field(ge=1, lt=2**31)]
 Timeout = Annotated[float, Field(gt=0, le=1e9)]
 
 
-@with_config(STRICT)
-class Details(TypedDict, total=False):
-    """The optional fields of a memory. None is the same as not set."""
-
-    type: str | None
-    tags: Sequence[str] | None
-    metadata: Mapping[str, Any] | None
-    importance: float | None
-    source: str | None
-    thread: str | None
-    event_time: Time | None
-    expire_time: Time | None
-    space: str | None
+with_config(STRICT)(Details)
 
 
 @with_config(STRICT)
@@ -82,13 +73,13 @@ class Changes(Details, total=False):
 
 @with_config(STRICT)
 class NewMemory(Details, total=False):
-    """An item of a batch. What only the server sets is ignored, so that a read can be added."""
+    """An item of a batch. It accepts every field of `Memory`, so one that was read can be added."""
 
     text: Required[str]
     id: Name | None
     namespace: NamespaceName | None
-    create_time: Time | None
-    update_time: Time | None
+    create_time: datetime | str | None
+    update_time: datetime | str | None
     version: int | None
     delete_time: None
 
@@ -97,7 +88,7 @@ _NEW_MEMORY = TypeAdapter(NewMemory)
 
 
 def refusal(error: ValidationError, positions: Sequence[str] = ()) -> WoodfrogError:
-    """The first of pydantic's complaints. `positions` names the positional arguments."""
+    """Our error for the first problem that pydantic found. `positions` names the arguments."""
     first = error.errors()[0]
     cause = first.get("ctx", {}).get("error")
     if isinstance(cause, WoodfrogError):
@@ -105,27 +96,41 @@ def refusal(error: ValidationError, positions: Sequence[str] = ()) -> WoodfrogEr
     name = first["loc"][0] if first["loc"] else "the memory"
     if isinstance(name, int):
         name = positions[name] if name < len(positions) else f"argument {name + 1}"
-    problem = cause or _PROBLEMS.get(first["type"], first["msg"][0].lower() + first["msg"][1:])
+    reworded = _PROBLEMS.get(first["type"], "").format(given=type(first["input"]).__name__)
+    problem = cause or reworded or first["msg"][0].lower() + first["msg"][1:]
     return Reason.INVALID_ARGUMENT.error(f"{name}: {problem}")
 
 
-def checked_memory(fields: object) -> memory_pb2.Memory:
+def checked_memory(item: object) -> memory_pb2.Memory:
     """The message for a batch item, which nothing has checked yet."""
     try:
-        given = dict(fields) if isinstance(fields, Mapping) else fields
+        given = dict(item) if isinstance(item, Mapping) else item
         return memory(_NEW_MEMORY.validate_python(given))
     except ValidationError as error:
         raise refusal(error) from None
 
 
-def memory(fields: Mapping[str, Any]) -> memory_pb2.Memory:
-    """The message for fields whose types are known to be right."""
-    given = {name: value for name, value in fields.items() if value is not None}
-    limits.enforce("the text", len(given.get("text", "").encode()), limits.TEXT_BYTES)
-    given.pop("version", None)
-    if metadata := given.pop("metadata", None):
-        given["metadata_json"] = exact_json(dict(metadata), "metadata")
-    return memory_pb2.Memory(**given)
+def memory(given: Mapping[str, Any]) -> memory_pb2.Memory:
+    """The message for the fields of a memory, whose types are known to be right."""
+    encoded = {}
+    for name, value in given.items():
+        if value is not None and name != "version":
+            field = fields.ALL[name]
+            encoded[field.attribute] = _encoded(field, value)
+    return memory_pb2.Memory(**encoded)
+
+
+def _encoded(field: fields.Field, value: Any) -> Any:
+    if field.kind is Kind.TEXT and field.limit:
+        limits.enforce(f"the {field.name}", len(value.encode()), field.limit)
+    elif field.kind is Kind.JSON:
+        return exact_json(dict(value), field.name) if value else ""
+    elif field.kind is Kind.TIME:
+        try:
+            return to_utc(value)
+        except ValueError as error:
+            raise Reason.INVALID_ARGUMENT.error(f"{field.name}: {error}") from None
+    return value
 
 
 def exact_json(value: object, what: str) -> str:

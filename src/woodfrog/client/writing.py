@@ -11,7 +11,7 @@ from typing import Any, Literal, Unpack
 
 from pydantic import SkipValidation
 
-from woodfrog import limits, records
+from woodfrog import fields, limits, records
 from woodfrog.client import reading, replies, values
 from woodfrog.client.plans import Plan, T, call, checked
 from woodfrog.client.values import Changes, Details, Name, NamespaceName, Timeout, Version
@@ -24,7 +24,7 @@ _REFUSALS = {
     "exact": pb.REFUSE_DUPLICATES_EXACT,
     "near": pb.REFUSE_DUPLICATES_NEAR,
 }
-# Guessed. The conflict is the answer; looking up its cause must not hold it back for long.
+# Guessed. Fetching the memory that caused a conflict must not delay the error for long.
 _LOOKUP_SECONDS = 2.0
 
 
@@ -70,9 +70,9 @@ def add(
 ) -> Plan[records.Added]:
     """Store one memory, and report its near-duplicates.
 
-    It also takes type, tags, metadata, importance, source, thread, event_time, expire_time and
-    space. A taken id is a ConflictError, unless `overwrite` is set, or `accept_identical` is and
-    the stored memory has the same content.
+    It also takes the optional fields in `woodfrog.records.Details`, such as type, tags and
+    metadata. An id that is already in use raises ConflictError. `overwrite` replaces that memory
+    instead, and `accept_identical` accepts it if it has the same content.
     """
     request = pb.AddMemoryRequest(
         memory=values.memory({"text": text, "namespace": namespace, "id": id, **details}),
@@ -119,8 +119,8 @@ def add_many(
     )
     for place, item in enumerate(items):
         try:
-            fields = vars(item) if isinstance(item, records.Memory) else item
-            request.memories.append(values.checked_memory(fields))
+            given = vars(item) if isinstance(item, records.Memory) else item
+            request.memories.append(values.checked_memory(given))
         except WoodfrogError as error:
             details = {**error.details, "item": str(place)}
             raise type(error)(error.reason, f"item {place}: {error}", details=details) from None
@@ -147,9 +147,7 @@ def update(
         if_version=if_version,
         **_once(request_id, validate_only),
     )
-    request.update_mask.paths.extend(
-        "metadata_json" if name == "metadata" else name for name in sorted(changes)
-    )
+    request.update_mask.paths.extend(fields.ALL[name].attribute for name in sorted(changes))
     reply = yield from call("UpdateMemory", request, pb.UpdateMemoryResponse, timeout)
     return replies.written(reply)
 
@@ -202,8 +200,7 @@ def delete_many(
         **_once(request_id, validate_only),
     )
     reply = yield from call("BatchDeleteMemories", request, pb.BatchDeleteMemoriesResponse, timeout)
-    memories = [replies.memory(memory) for memory in reply.memories]
-    return records.Deleted(memories=memories, deleted_count=reply.deleted_count)
+    return replies.batch_deleted(reply)
 
 
 @checked
@@ -262,7 +259,7 @@ def erase(
         namespace=namespace, id=id, if_version=if_version, **_once(request_id, validate_only)
     )
     reply = yield from call("EraseMemory", request, pb.EraseMemoryResponse, timeout)
-    return records.Erased(erased_count=reply.erased_count, scrubbed=reply.scrubbed)
+    return replies.erased(reply)
 
 
 @checked
@@ -279,4 +276,4 @@ def erase_namespace(
         namespace=namespace, expected_count=expected_count, **_once(request_id, validate_only)
     )
     reply = yield from call("EraseNamespace", request, pb.EraseNamespaceResponse, timeout)
-    return records.Erased(erased_count=reply.erased_count, scrubbed=reply.scrubbed)
+    return replies.erased(reply)

@@ -1,4 +1,4 @@
-"""Turns a row's fields, as a file spells them, into those of a memory."""
+"""Turns the names and values in a file's row into the fields of a memory."""
 
 import functools
 import re
@@ -8,15 +8,12 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Any
 
-from woodfrog.client.values import NewMemory
+from woodfrog.fields import ALL, Kind
 from woodfrog.namespaces import DEFAULT
 from woodfrog.transfer import times
 from woodfrog.transfer.jsonfiles import parse_json
 from woodfrog.transfer.textfiles import Split
 
-_KNOWN = frozenset(NewMemory.__annotations__)
-_NAMES = ("id", "namespace", "type", "source", "thread", "space")
-_TIMES = ("event_time", "expire_time", "create_time", "update_time")
 _IN_METADATA = "metadata."
 # How the "surrogateescape" error handler marks the bytes that it could not decode.
 UNDECODED = re.compile("[\udc80-\udcff]")
@@ -24,7 +21,7 @@ UNDECODED = re.compile("[\udc80-\udcff]")
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """What a file cannot say about itself."""
+    """How to read a file: the choices that the user makes with the options of `import`."""
 
     namespace: str = DEFAULT
     extra_as_metadata: bool = False
@@ -40,7 +37,7 @@ class Reading:
             if _folded(old) == _folded(written):
                 written = new
                 break
-        return _folded(written) if _folded(written) in _KNOWN else written
+        return _folded(written) if _folded(written) in ALL else written
 
 
 @functools.lru_cache(1024)
@@ -59,9 +56,9 @@ def memory_fields(row: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
     extra: dict[str, Any] = {}
     for key, value in row.items():
         name = reading.field_name(key)
-        if name in fields or name.removeprefix(_IN_METADATA) in extra.keys() - _KNOWN:
+        if name in fields or name.removeprefix(_IN_METADATA) in extra.keys() - ALL.keys():
             raise ValueError(f"two fields are named {name!r}")
-        if name not in _KNOWN:
+        if name not in ALL:
             if not (reading.extra_as_metadata or name.startswith(_IN_METADATA)):
                 raise ValueError(
                     f"unknown field {key!r}: pass --extra-as-metadata to keep it as metadata, "
@@ -70,7 +67,7 @@ def memory_fields(row: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
             extra[name.removeprefix(_IN_METADATA)] = value
         elif value not in (None, "") and name != "version":
             try:
-                fields[name] = _converted(name, value, reading)
+                fields[name] = _converted(ALL[name].kind, value, reading)
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
     if "text" not in fields:
@@ -89,18 +86,18 @@ def _text_of(row: Mapping[str, Any]) -> str:
     return "".join([*row, *(value for value in row.values() if isinstance(value, str))])
 
 
-def _converted(name: str, value: Any, reading: Reading) -> Any:
-    if name in _NAMES and type(value) is int:
+def _converted(kind: Kind, value: Any, reading: Reading) -> Any:
+    if kind is Kind.NAME and type(value) is int:
         return str(value)
-    if name in _TIMES:
+    if kind is Kind.TIME:
         return times.parse(str(value).strip(), reading.timezone, reading.date_order)
-    if name == "metadata":
+    if kind is Kind.JSON:
         value = parse_json(value) if isinstance(value, str) else value
         if not isinstance(value, dict):
             raise ValueError('write a JSON object, such as {"n": 1}')
-    elif isinstance(value, str) and name == "importance":
+    elif isinstance(value, str) and kind is Kind.NUMBER:
         return _number(unicodedata.normalize("NFKC", value).strip())
-    elif isinstance(value, str) and name == "tags":
+    elif isinstance(value, str) and kind is Kind.NAMES:
         if value.startswith("["):
             return parse_json(value)
         return [tag.strip() for tag in re.split(r"[,;|\n]", value) if tag.strip()]

@@ -1,4 +1,7 @@
-"""Sends a file's rows in batches. It keeps no progress: a row already stored is unchanged."""
+"""Sends a file's rows in batches.
+
+An interrupted import is simply run again: a row that is already stored is reported as unchanged.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -55,7 +58,7 @@ class Importer:
     ) -> None:
         self._frog, self._on_failure = frog, on_failure
         self._overwrite, self._validate_only = overwrite, validate_only
-        self._window = _BATCH_ITEMS
+        self._batch_size = _BATCH_ITEMS
         self.report = Report()
 
     def run(self, source: Source) -> Iterator[None]:
@@ -68,7 +71,7 @@ class Importer:
                 yield
                 continue
             key = (item.fields["namespace"], item.fields["id"])
-            # A second row with one id has to meet the first in the store, not in a batch.
+            # Two rows with the same id go in separate batches, so that the second finds the first.
             if key in batch or len(batch) == _BATCH_ITEMS or size + item.size > _BATCH_BYTES:
                 yield from self._store(source.name, list(batch.values()))
                 batch, size = {}, 0
@@ -79,17 +82,18 @@ class Importer:
     def _store(self, file: str, items: list[Item]) -> Iterator[None]:
         """Store, in order, every item that the service accepts.
 
-        A refusal names one item and stores none. The window halves on each, and doubles only
-        after a full window went in, so the rows that are sent stay linear in the rows there are.
+        A refused batch stores nothing and names one bad item, so the rest must be sent again. The
+        batch size halves after a refusal and doubles after a success. A file full of bad rows
+        therefore takes linear time, not quadratic.
         """
         while items:
-            sent = items[: self._window]
+            sent = items[: self._batch_size]
             try:
                 self._send(sent)
             except OverloadedError as error:
                 time.sleep(error.retry_after or 1)
             except (InvalidInputError, ConflictError) as error:
-                self._window = max(1, len(sent) // 2)
+                self._batch_size = max(1, len(sent) // 2)
                 if "item" in error.details or len(sent) == 1:
                     place = int(error.details.get("item", 0))
                     message = error.message.removeprefix(f"item {place}: ")
@@ -98,14 +102,14 @@ class Importer:
                         message = f"the id {id!r} holds something else; --overwrite replaces it"
                     self._fail(Failure(file, items.pop(place).line, error.reason, message))
             else:
-                self._window = min(max(self._window, 2 * len(sent)), _BATCH_ITEMS)
+                self._batch_size = min(max(self._batch_size, 2 * len(sent)), _BATCH_ITEMS)
                 del items[: len(sent)]
             yield
 
     def _send(self, items: list[Item]) -> None:
         added = self._frog.add_many(
             [item.fields for item in items],
-            # The request id lives there, and a confined token may not touch "default".
+            # The request id is stored in this namespace. A confined token may not use "default".
             namespace=items[0].fields["namespace"],
             overwrite=self._overwrite,
             accept_identical=True,

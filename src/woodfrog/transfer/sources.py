@@ -84,14 +84,14 @@ def open_source(
             if format in ("text", "markdown"):
                 origin = {"source": str(path.resolve()), "thread": path.resolve().name}
         else:
-            # A pipe has no path, so it is known by its bytes.
+            # A pipe has no path, so a hash of its bytes identifies it.
             copy = held.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(raw, copy)
             copy.seek(0)
             raw, identity = copy, hashlib.file_digest(copy, "sha256").digest()
         size = raw.seek(0, os.SEEK_END)
         raw.seek(0)
-        # Despite its home, this reads a byte-order mark and nothing of JSON.
+        # This function only looks at the byte-order mark and zero bytes, so it suits any text.
         encoding = reading.encoding or json.detect_encoding(raw.read(4))
         raw.seek(0)
         text = io.TextIOWrapper(raw, encoding, errors="surrogateescape")
@@ -129,9 +129,9 @@ def _rows(
 
 
 class _Ids:
-    """Ids for rows that have none: from the file, the row, and how many equal rows came before.
+    """Makes ids for rows without one, from the file, the row and the count of equal rows before it.
 
-    This recipe is a stored format. If it changed, importing a file again would double it.
+    The recipe must never change, or importing a file again would store every row a second time.
     """
 
     def __init__(self, identity: bytes, seen: sqlite3.Connection) -> None:
