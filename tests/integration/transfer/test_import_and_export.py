@@ -1,6 +1,7 @@
 """`woodfrog import` and `woodfrog export` against a real memory service."""
 
 import json
+import select
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -104,7 +105,9 @@ def test_an_interrupted_import_run_again_finishes_without_duplicates(
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with cli.spawn("import", file, "-n", namespace, **pipes) as run:
         try:
-            wait_until(lambda: stack.client.count(namespace=namespace))
+            # The first complaint comes after the reply to the first batch, not just its commit.
+            wait_until(lambda: select.select([run.stderr], [], [], 0)[0])
+            assert stack.client.count(namespace=namespace)
             if victim == "service":
                 stack.memory.kill()
                 said = run.communicate(timeout=60)[1]

@@ -1,0 +1,69 @@
+"""Every name that a release documented, or installed as an entry point, can still be imported."""
+
+import subprocess
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import pytest
+
+RELEASED = {
+    "woodfrog": """
+        AsyncClient Client ConflictError DegradedWarning IncompleteError InvalidInputError
+        LockedError Memory NotFoundError OverloadedError Reason RefusedError UnauthorizedError
+        UnavailableError WoodfrogError
+    """,
+    "woodfrog.records": """
+        Action Added BackedUp BackupStatus BatchAdded CanaryStatus Check Decision Degradation
+        Deleted DuplicatePair Duplicates Erased Exit Explanation Found Hit Memory Namespace Outcome
+        ReindexProgress Restarted SetAside Similar SpaceStatus Status SupervisedEmbedder
+        SupervisorStatus TableReport ThresholdCount Verified Written
+    """,
+    "woodfrog.client": "AsyncClient Client",
+    "woodfrog.client.values": "Changes Details NewMemory",
+    "woodfrog.errors": "Reason WoodfrogError",
+    "woodfrog.langchain": "WoodfrogVectorStore",
+    "woodfrog.langgraph": "WoodfrogStore",
+    "woodfrog.v1.embedder_pb2_grpc": "EmbedderServiceStub",
+    "woodfrog.v1.memory_pb2_grpc": "MemoryServiceStub",
+    "woodfrog.v1.supervisor_pb2_grpc": "SupervisorServiceStub",
+    # Entry points
+    "woodfrog.cli": "main",
+    "woodfrog_embedder.main": "run",
+    "woodfrog_memory.main": "run",
+    "woodfrog_memory.backup.restore": "restore",
+    "woodfrog_supervisor.main": "run",
+    # What the manual named for adding an index or a database
+    "woodfrog_memory.index.backend": "Backend BusyError DamagedError FaultError Index Mark",
+    "woodfrog_memory.index.homes": "backend",
+    "woodfrog_memory.index.points": "Point Query",
+    "woodfrog_memory.backup.locks": "RunLock",
+    "woodfrog_memory.ledger.database": "Database",
+    "woodfrog_memory.ledger.keywords": "Entry _Table",
+    "woodfrog_memory.ledger.schema": "metadata",
+    "woodfrog_memory.ledger.sql": "among among_parameter",
+    "woodfrog_memory.recovery": "Outage Recovery",
+}
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_released_module_has_its_released_names(name):
+    module = import_module(name)
+    assert [each for each in RELEASED[name].split() if not hasattr(module, each)] == []
+
+
+@pytest.mark.parametrize(
+    "package", ["woodfrog", "woodfrog_embedder", "woodfrog_memory", "woodfrog_supervisor"]
+)
+def test_a_package_can_be_run_with_python_m(package):
+    assert find_spec(f"{package}.__main__")
+
+
+def test_an_old_name_is_the_same_module_even_when_it_is_imported_first():
+    # Otherwise the service would not recognise the errors that an outside backend raises.
+    program = (
+        "from woodfrog_memory.index.backend import DamagedError\n"
+        "from woodfrog_memory.index import backend, vector_index\n"
+        "assert backend is vector_index and DamagedError is vector_index.DamagedError"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
