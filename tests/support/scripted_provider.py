@@ -6,6 +6,7 @@ errors. A request that holds BOOM is a 400, and one of over `max_batch` texts a 
 """
 
 import json
+import math
 import threading
 import time
 from collections import deque
@@ -22,6 +23,7 @@ class Refusal:
     status: int
     code: str = ""
     headers: dict = field(default_factory=dict)
+    message: str = "refused"
 
 
 def rate_limit(retry_after):
@@ -31,6 +33,7 @@ def rate_limit(retry_after):
 BAD_KEY = Refusal(401, "invalid_api_key")
 QUOTA_SPENT = Refusal(429, "insufficient_quota")
 OUTAGE = Refusal(503)
+TOO_LARGE = Refusal(429, "rate_limit_exceeded", message="Request too large on tokens per min:")
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,16 @@ class ScriptedProvider:
         #: Clear it to hold answers back.
         self.flowing = threading.Event()
         self.flowing.set()
+        #: The seconds that any request takes, beside others, as if the server were far away.
+        self.latency = lambda: 0
+        #: The seconds that these texts take. It works on one request at a time.
+        self.work = lambda texts: 0
+        #: Whether a request for these texts is never answered.
+        self.stalls_on = lambda texts: False
+        #: A longer text is a 400, and a larger request is TOO_LARGE.
+        self.max_text_bytes = self.bytes_a_minute = math.inf
         self.requests = []
+        self._closed, working = threading.Event(), threading.Lock()
         provider = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -62,6 +74,12 @@ class ScriptedProvider:
                 status, headers, body = provider._answer(self.path, self.headers, asked["input"])
                 provider.requests.append(Request(time.monotonic(), asked["input"], status))
                 provider.flowing.wait()
+                if provider.stalls_on(asked["input"]):
+                    provider._closed.wait()
+                    return
+                time.sleep(provider.latency())
+                with working:
+                    time.sleep(provider.work(asked["input"]))
                 self.send_response(status)
                 for name, value in headers.items():
                     self.send_header(name, value)
@@ -80,6 +98,7 @@ class ScriptedProvider:
 
     def __exit__(self, *_):
         self.flowing.set()
+        self._closed.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -93,6 +112,9 @@ class ScriptedProvider:
             text for request in self.requests if request.status == 200 for text in request.texts
         ]
 
+    def _accepts(self, text):
+        return "BOOM" not in text and 0 < len(text.encode()) <= self.max_text_bytes
+
     def _answer(self, path, headers, texts):
         refusal = self.script.popleft() if self.script else self.refusing
         if path != "/v1/embeddings":
@@ -101,10 +123,12 @@ class ScriptedProvider:
             refusal = BAD_KEY
         elif not refusal and len(texts) > self.max_batch:
             refusal = Refusal(413)
-        elif not refusal and any("BOOM" in text or not text for text in texts):
+        elif not refusal and not all(map(self._accepts, texts)):
             refusal = Refusal(400)
+        elif not refusal and len("".join(texts).encode()) > self.bytes_a_minute:
+            refusal = TOO_LARGE
         if refusal:
-            message = f"refused {texts} from {headers['Authorization']}"
+            message = f"{refusal.message} {texts} from {headers['Authorization']}"
             error = {"error": {"message": message, "code": refusal.code}}
             return refusal.status, refusal.headers, error
         data = [

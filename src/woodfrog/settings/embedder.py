@@ -41,6 +41,8 @@ class EmbedderSettings(ServiceSettings):
     provider_timeout: Seconds = 20
     """How long one request to that provider may take."""
     provider_batch_texts: int = Field(32, ge=1, le=2048)
-    """Texts in one request to that provider."""
+    """The most texts in one request to that provider."""
+    provider_batch_time: Seconds = 0.5
+    """Batches of documents are sized to keep that provider busy for about this long."""
     provider_window_bytes: int = Field(1500, ge=64)
-    """Longer texts go to that provider as overlapping windows of this many UTF-8 bytes."""
+    """Longer texts go to that provider as overlapping windows of at most this many bytes."""

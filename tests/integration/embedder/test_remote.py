@@ -30,6 +30,7 @@ def connect(provider, **settings):
         "provider_url": provider.url,
         "provider_key": KEY,
         "provider_batch_texts": 4,
+        "provider_batch_time": 60,
     }
     return RemoteBackend(EmbedderSettings(**defaults | settings))
 
@@ -108,7 +109,7 @@ async def test_a_rejected_text_fails_alone(provider):
 async def test_a_provider_that_rejects_everything_is_not_blamed_on_the_texts(provider):
     provider.refusing = scripts.Refusal(400)
     assert (await refusal_of(connect(provider))).reason == "PROVIDER_UNAVAILABLE"
-    assert len(provider.requests) == 2
+    assert [len(request.texts) for request in provider.requests] == [4, 2, 1, 1]
 
 
 async def test_a_batch_that_is_too_large_for_the_provider_is_split(provider):

@@ -1,31 +1,54 @@
-"""Embedding through a provider, with nothing paid for twice."""
+"""Embedding through a provider: texts become windows, and windows go in batches.
+
+A batch that the provider cannot take is halved, and so is a single window, until each part has a
+vector or one short part is to blame. A vector that was paid for is not asked for again.
+"""
 
 import asyncio
 import hashlib
 import itertools
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings import EmbedderSettings
 from woodfrog_embedder import metrics, prefixes, windows
 from woodfrog_embedder.backends.remote.provider import Provider
+from woodfrog_embedder.backends.remote.refusals import Refusal
+from woodfrog_embedder.backends.remote.sizing import Sizer, estimate_tokens
 from woodfrog_embedder.embedding import Description, Floats, Rejection, fingerprint, unit_vectors
 from woodfrog_embedder.queue.batching import Lane, batch_size
 
-_HARMLESS = "hello"
-# A token is at least a byte, and OpenAI takes 300,000 in a request.
+# OpenAI takes 300,000 tokens in a request, and a token is at least one byte.
 _REQUEST_BYTES = 250_000
-# Guessed. Background requests go one at a time, so none is in flight when a rate limit begins.
+# Guessed. Background requests go one at a time, so that a query waits behind one at most.
 _REQUESTS_AT_ONCE = {Lane.QUERY: 16, Lane.URGENT: 4, Lane.BACKGROUND: 1}
+# Any model reads 128 tokens, so a window this short was not refused for its length.
+_SHORT_WINDOW_BYTES = 100
 _KEPT_WINDOWS = 8192
+_LATENCY_INTERVAL_SECONDS = 10
+
+#: What a window became: a vector, or two shorter windows that stand in for it.
+_Result = Floats | tuple[str, str]
 
 
 @dataclass
 class _Call:
+    """One call of `embed`. Its windows are held without the prefix."""
+
     lane: Lane
-    rows: dict[str, Floats | Rejection] = field(default_factory=dict)
+    prefix: str
+    results: dict[str, _Result | Rejection] = field(default_factory=dict)
     caller_left: bool = False
+
+    def rows(self, window: str) -> Iterator[Floats | Rejection]:
+        if isinstance(result := self.results[window], tuple):
+            for half in result:
+                yield from self.rows(half)
+        else:
+            yield result
 
 
 class RemoteBackend:
@@ -33,10 +56,13 @@ class RemoteBackend:
         self._settings, self._provider = settings, Provider(settings)
         self._prefixes = prefixes.choose(settings)
         self._slots = {lane: asyncio.Semaphore(n) for lane, n in _REQUESTS_AT_ONCE.items()}
-        # Documents' vectors that no caller has received yet, oldest first, by digest. A call that
-        # is repeated after a refusal or a timeout resumes from these. Queries are never kept, so
-        # that a probe is always real.
-        self._undelivered: dict[bytes, Floats] = {}
+        self._target_seconds = min(settings.provider_batch_time, settings.provider_timeout / 2)
+        self._sizer = Sizer(self._target_seconds)
+        self._batch_was_slow = asyncio.Event()
+        # Results for documents that no caller has received yet, oldest first, by the window's
+        # digest. A call that is repeated after a refusal or a timeout resumes from these. Queries
+        # are never kept, so that a health check always reaches the provider.
+        self._undelivered: dict[bytes, _Result] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     def describe(self) -> Description:
@@ -53,77 +79,141 @@ class RemoteBackend:
         )
 
     async def introduce(self) -> float | None:
-        """Learn the dimension. If the provider refuses, which the status shows: the pause."""
+        """Learn the dimension from a first vector. If the provider refuses: the seconds to wait."""
         try:
-            await self._provider.embed([_HARMLESS], harmless=True)
+            await self._provider.check()
         except WoodfrogError as error:
             return error.retry_after
         return None
 
     async def run(self) -> None:
-        """Keep trying until it has answered once, so that the status fills in with no traffic."""
+        # Keep asking until it has answered once, so that the status fills in with no traffic.
         while not self._provider.dimension and (pause := await self.introduce()):  # noqa: ASYNC110
             await asyncio.sleep(pause)
+        while await self._batch_was_slow.wait():
+            with suppress(WoodfrogError):  # The status shows the refusal.
+                await self._measure_latency()
+            await asyncio.sleep(_LATENCY_INTERVAL_SECONDS)
+            self._batch_was_slow.clear()
+
+    async def _measure_latency(self) -> None:
+        """Time one word, with batches held back. It tells a distant provider from a slow one."""
+        async with AsyncExitStack() as held:
+            for lane in (Lane.BACKGROUND, Lane.URGENT):
+                for _ in range(_REQUESTS_AT_ONCE[lane]):
+                    await held.enter_async_context(self._slots[lane])
+            began = time.monotonic()
+            await self._provider.check()
+            self._sizer.measured_latency(time.monotonic() - began)
 
     async def embed(self, texts: Sequence[str], lane: Lane) -> list[Floats | Rejection]:
-        prefix = self._prefixes.query if lane is Lane.QUERY else self._prefixes.document
-        size = self._settings.provider_window_bytes
-        # OpenAI refuses an empty string.
-        cut = [[prefix + part or " " for part in windows.of_text(text, size)] for text in texts]
-        wanted, call = list(dict.fromkeys(itertools.chain(*cut))), _Call(lane)
-        task = asyncio.create_task(self._fill(call, wanted))
+        call = _Call(lane, self._prefixes.query if lane is Lane.QUERY else self._prefixes.document)
+        cut = [windows.of_text(text, self._settings.provider_window_bytes) for text in texts]
+        task = asyncio.create_task(self._fill(call, list(dict.fromkeys(itertools.chain(*cut)))))
         self._tasks.add(task)
         task.add_done_callback(self._forget)
         try:
-            # A request under way is paid for and may bring a refusal, so it outlives its caller.
+            # A request under way is paid for, and may bring a refusal that the status should
+            # show. So it goes on when the caller leaves, though no further one is sent.
             await asyncio.shield(task)
         finally:
             call.caller_left = True
         if lane is not Lane.QUERY:
-            for window in wanted:
+            for window in call.results:
                 self._undelivered.pop(_digest(window), None)
-        vectors = (row for row in call.rows.values() if not isinstance(row, Rejection))
+        rows = [[row for window in text for row in call.rows(window)] for text in cut]
+        vectors = (row for row in itertools.chain(*rows) if not isinstance(row, Rejection))
         if any(len(vector) != self._provider.dimension for vector in vectors):
             raise Reason.PROVIDER_UNAVAILABLE.error("the provider's dimension changed in mid-call")
-        return [unit_vectors([call.rows[window] for window in text]) for text in cut]
+        return [unit_vectors(text) for text in rows]
 
     def _forget(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
         if not task.cancelled():
-            task.exception()  # If its caller has left, the refusal is in the status.
+            task.exception()  # Marks it as seen. If the caller has left, the status shows it.
 
     async def _fill(self, call: _Call, wanted: list[str]) -> None:
-        while wanted:
-            most = wanted[: self._settings.provider_batch_texts]
-            size = batch_size((len(w.encode()) for w in most), _REQUEST_BYTES, padded=False)
+        """Give every window a result, one request after another."""
+        groups = [wanted]  # A stack. Windows of different groups never share a request.
+        while groups:
             async with self._slots[call.lane]:
-                for window in most[:size] if call.lane is not Lane.QUERY else ():
-                    if (kept := self._undelivered.get(_digest(window))) is not None:
-                        call.rows[window] = kept
-                await self._send(call, [w for w in most[:size] if w not in call.rows])
-            wanted = wanted[size:]
+                if call.caller_left:
+                    return
+                group = groups.pop()
+                size = self._batch_size(call, group)
+                groups.append(group[size:])
+                batch, halves = self._resume(call, group[:size])
+                groups.append(halves)
+                if batch:
+                    groups += reversed(await self._send(call, batch))
+                groups = list(filter(None, groups))
 
-    async def _send(self, call: _Call, batch: list[str], *, provider_works: bool = False) -> None:
-        """Halve a rejected batch until the text at fault is alone, or the batch is small enough."""
-        if call.caller_left or not batch:
-            return
-        outcome = await self._provider.embed(batch, harmless=False)
+    def _batch_size(self, call: _Call, waiting: list[str]) -> int:
+        texts = [call.prefix + window for window in waiting[: self._settings.provider_batch_texts]]
+        size = batch_size((len(text.encode()) for text in texts), _REQUEST_BYTES, padded=False)
+        if call.lane is Lane.QUERY:
+            return size
+        return batch_size(map(estimate_tokens, texts[:size]), self._sizer.budget, padded=False)
+
+    def _resume(self, call: _Call, batch: list[str]) -> tuple[list[str], list[str]]:
+        """Take what an earlier call left. Returns the windows still to send, and any halves."""
+        halves: list[str] = []
+        for window in batch if call.lane is not Lane.QUERY else ():
+            if (kept := self._undelivered.get(_digest(window))) is not None:
+                call.results[window] = kept
+                halves += kept if isinstance(kept, tuple) else ()
+        return [window for window in batch if window not in call.results], halves
+
+    async def _send(self, call: _Call, batch: list[str]) -> list[list[str]]:
+        """Make one request. Returns the smaller groups to send instead, if it gave no vectors."""
+        texts = [call.prefix + window or " " for window in batch]  # OpenAI refuses an empty text.
+        began = time.monotonic()
+        outcome = await self._provider.embed(texts)
         metrics.BATCH_WINDOWS.labels(call.lane.label).observe(len(batch))
-        if not isinstance(outcome, Rejection):
-            call.rows.update(zip(batch, outcome, strict=True))
-            if call.lane is not Lane.QUERY:
-                self._undelivered.update(zip(map(_digest, batch), outcome, strict=True))
-                while len(self._undelivered) > _KEPT_WINDOWS:
-                    del self._undelivered[next(iter(self._undelivered))]
-            return
-        if not provider_works:
-            # A wrong model name is a 400 on some servers, and must not be blamed on the texts.
-            await self._provider.embed([_HARMLESS], harmless=True)
-        if len(batch) == 1:
-            call.rows[batch[0]] = outcome
-            return
-        for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
-            await self._send(call, half, provider_works=True)
+        metrics.BATCH_SECONDS.labels(call.lane.label).observe(seconds := time.monotonic() - began)
+        if call.lane is not Lane.QUERY and not isinstance(outcome, Rejection):
+            self._learn(sum(map(estimate_tokens, texts)), seconds, outcome)
+        if isinstance(outcome, list):
+            for window, vector in zip(batch, outcome, strict=True):
+                self._keep(call, window, vector)
+            return []
+
+        divisible = len(batch) > 1 or len(batch[0].encode()) > _SHORT_WINDOW_BYTES
+        if isinstance(outcome, Refusal):
+            if divisible and outcome.timed_out and call.lane is not Lane.QUERY:
+                await self._provider.check()  # This raises if the cause is an outage.
+            elif not (divisible and outcome.too_large):
+                raise self._provider.give_up(outcome)
+        elif not divisible:
+            # A wrong model name is a 400 on some servers, and must not be blamed on the text.
+            await self._provider.check()
+            call.results[batch[0]] = outcome
+            return []
+        if len(batch) > 1:
+            return [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+        halves = windows.halves(batch[0])
+        self._keep(call, batch[0], halves)
+        return [list(halves)]
+
+    def _learn(self, tokens: int, seconds: float, outcome: list[Floats] | Refusal) -> None:
+        if isinstance(outcome, list):
+            self._sizer.answered(tokens, seconds)
+            if seconds > self._target_seconds:
+                self._batch_was_slow.set()
+        elif outcome.timed_out:
+            # Even if it looks like an outage: a server may still be working on this very batch.
+            self._sizer.timed_out(tokens, seconds)
+        elif outcome.too_large:
+            self._sizer.too_large(tokens)
+        elif outcome.reason is Reason.PROVIDER_RATE_LIMITED:
+            self._sizer.rate_limited(tokens)
+
+    def _keep(self, call: _Call, window: str, result: _Result) -> None:
+        call.results[window] = result
+        if call.lane is not Lane.QUERY:
+            self._undelivered[_digest(window)] = result
+            if len(self._undelivered) > _KEPT_WINDOWS:
+                del self._undelivered[next(iter(self._undelivered))]
 
 
 def _digest(window: str) -> bytes:

@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
 
 import httpx
 import numpy as np
@@ -14,12 +15,13 @@ from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.serving.access import is_loopback
 from woodfrog.settings import EmbedderSettings
 from woodfrog_embedder import metrics
-from woodfrog_embedder.backends.remote import refusals
+from woodfrog_embedder.backends.remote import dialects, refusals
 from woodfrog_embedder.backends.remote.refusals import Pause, Refusal
 from woodfrog_embedder.embedding import Floats, Rejection
 
 log = structlog.get_logger()
 
+_HARMLESS_TEXT = "hello"
 _ADVICE = {
     Reason.PROVIDER_RATE_LIMITED: "it is limiting the rate",
     Reason.PROVIDER_KEY_REJECTED: "it rejects the key; check provider_key",
@@ -37,25 +39,26 @@ class Provider:
             base = httpx.URL(settings.provider_url or "")
         except httpx.InvalidURL:
             raise Reason.INVALID_ARGUMENT.error("provider_url is not a URL") from None
-        path = base.path.rstrip("/").removesuffix("/embeddings") or "/v1"
-        self._url = base.copy_with(path=f"{path}/embeddings")
-        #: Without the parts of the URL that may be secret.
+        self._base = base
+        self._dialect: dialects.Dialect | None = None
+        #: For messages. It leaves out the parts of the URL that may be secret.
         self.host = base.netloc.decode()
         self._model, self._timeout = settings.model, settings.provider_timeout
         self._client = httpx.AsyncClient(
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=None,
-            # Otherwise http_proxy captures calls to a server on this host.
+            # A server on this host is called directly, even if http_proxy is set.
             trust_env=not is_loopback(base.host),
         )
         self.pause = Pause(settings.provider_retry_interval)
-        #: Of its latest answer. Zero: it has not answered yet.
+        #: The length of the vectors in its latest answer, or zero before the first.
         self.dimension = 0
 
-    async def embed(self, texts: Sequence[str], *, harmless: bool) -> list[Floats] | Rejection:
-        """A vector for each text, or a rejection that any of them may have caused.
+    async def embed(self, texts: Sequence[str]) -> list[Floats] | Rejection | Refusal:
+        """A vector for each text, a rejection that any of them may have caused, or a refusal.
 
-        A rejection of texts known to be `harmless` is the provider's fault, and raises.
+        After a refusal, the caller either sends less or calls `give_up`. During the pause that
+        follows, this raises without asking the provider.
         """
         sent_at = time.monotonic()
         trial = self.pause.begin(sent_at)
@@ -64,31 +67,38 @@ class Provider:
         finally:
             if trial:
                 self.pause.end_trial()
-        if isinstance(outcome, Rejection) and harmless:
-            outcome = self._outage(f"rejects every text; check model ({outcome.why})")
-        if isinstance(outcome, Refusal):
-            raise self._refused(outcome)
-        if not isinstance(outcome, Rejection):
+        if isinstance(outcome, list):
             self.dimension = len(outcome[0])
             self.pause.answered(sent_at)
             self._export()
         return outcome
 
+    async def check(self) -> None:
+        """Embed one harmless word. If that fails, the fault is the provider's, and this raises."""
+        outcome = await self.embed([_HARMLESS_TEXT])
+        if isinstance(outcome, Rejection):
+            outcome = self._outage(f"rejects every text; check model ({outcome.why})")
+        if isinstance(outcome, Refusal):
+            raise self.give_up(outcome)
+
     async def _request(self, texts: Sequence[str]) -> list[Floats] | Rejection | Refusal:
         metrics.PROVIDER_REQUESTS.inc()
         try:
             async with asyncio.timeout(self._timeout):
-                reply = await self._client.post(
-                    self._url, json={"model": self._model, "input": list(texts)}
-                )
-        except (httpx.HTTPError, TimeoutError) as error:
+                dialect = self._dialect or await dialects.identify(self._client, self._base)
+                self._dialect = dialect
+                reply = await self._client.post(dialect.url, json=dialect.body(self._model, texts))
+        except TimeoutError:
+            return replace(self._outage("did not answer within provider_timeout"), timed_out=True)
+        except httpx.HTTPError as error:
             return self._outage(f"did not answer ({type(error).__name__})")
         status = reply.status_code
         if reply.is_success:
-            try:
-                return _vectors(reply.json(), len(texts))
-            except (ValueError, TypeError, KeyError):
-                return self._outage("did not answer with one embedding for each text")
+            with suppress(ValueError, TypeError, KeyError):
+                matrix = np.array(dialect.vectors(reply.json()), dtype=np.float32)
+                if matrix.ndim == 2 and len(matrix) == len(texts) and matrix.size:
+                    return list(matrix)
+            return self._outage("did not answer with one embedding for each text")
         reason = refusals.classify(status, reply.text)
         if reason is Reason.TEXT_REJECTED:
             return Rejection(f"the provider rejected it with HTTP {status}")
@@ -97,12 +107,16 @@ class Provider:
             reason,
             f"the provider at {self.host} answered HTTP {status}: {advice}",
             refusals.retry_after(reply.headers, datetime.now(UTC)),
+            too_large=refusals.is_too_large(status, reply.text),
         )
 
     def _outage(self, what: str) -> Refusal:
         return Refusal(Reason.PROVIDER_UNAVAILABLE, f"the provider at {self.host} {what}")
 
-    def _refused(self, refusal: Refusal) -> WoodfrogError:
+    def give_up(self, refusal: Refusal) -> WoodfrogError:
+        """Report the refusal and begin a pause. Returns the error for the caller to raise."""
+        if refusal.reason is not Reason.PROVIDER_RATE_LIMITED:
+            self._dialect = None  # A proxy may have answered in its place, or it may be replaced.
         metrics.PROVIDER_REFUSALS.labels(refusal.reason).inc()
         if not self.pause.refusal or self.pause.refusal.reason is not refusal.reason:
             log.warning("provider_refused", reason=refusal.reason.value, problem=refusal.message)
@@ -114,13 +128,3 @@ class Provider:
         now = self.pause.refusal
         for reason in metrics.PROVIDER_REASONS:
             metrics.PROVIDER_REFUSING.labels(reason).set(now is not None and now.reason is reason)
-
-
-def _vectors(body: Any, count: int) -> list[Floats]:
-    """In the order of `index`, which need not be that of the list."""
-    # Some servers leave out an index of zero.
-    by_index = {dict(item).get("index", 0): item["embedding"] for item in body["data"]}
-    matrix = np.array([by_index[index] for index in range(count)], dtype=np.float32)
-    if len(body["data"]) != count or matrix.ndim != 2 or not matrix.size:
-        raise ValueError
-    return list(matrix)

@@ -16,8 +16,9 @@ _QUOTA = re.compile(r"quota|billing|credit|balance|payment|spend(ing)?[ _]limit"
 # A rate limit's message may mention quota or billing too, as the way to raise it.
 _RATE = re.compile(r"rate[ _-]?limit|per[ _]?(min|sec)", re.IGNORECASE)
 _BAD_KEY = re.compile(r"api[ _]?key[ _](is )?(not valid|invalid|expired)", re.IGNORECASE)
-# Ollama and llama.cpp answer 500 for a text that is too long or that yields NaN.
+# Ollama and llama.cpp may answer 500 for a text that is too long or whose vector is NaN.
 _BAD_TEXT = re.compile(r"\bNaN\b|context length|too large to process")
+_TOO_LARGE = re.compile(r"request too large", re.IGNORECASE)
 _FIRST_PAUSE_SECONDS, _LONGEST_RATE_PAUSE_SECONDS, _LONGEST_OUTAGE_PAUSE_SECONDS = 0.5, 30, 2
 _LONGEST_RETRY_AFTER_SECONDS = 86400
 
@@ -36,6 +37,11 @@ def classify(status: int, body: str) -> Reason:
     return Reason.PROVIDER_UNAVAILABLE
 
 
+def is_too_large(status: int, body: str) -> bool:
+    """OpenAI answers so when one request has more tokens than it allows in a whole minute."""
+    return status == 429 and bool(_TOO_LARGE.search(body))
+
+
 def retry_after(headers: Mapping[str, str], now: datetime) -> float | None:
     """The seconds that Retry-After asks for, whether it is a number or a date."""
     value = headers.get("retry-after", "")
@@ -44,7 +50,7 @@ def retry_after(headers: Mapping[str, str], now: datetime) -> float | None:
     except ValueError:
         if not (until := _date(value)):
             return None
-        # The provider's own clock, where it shows it, as ours may differ.
+        # Our clock may differ from the provider's, so count from its Date header if it sent one.
         seconds = (until - (_date(headers.get("date", "")) or now)).total_seconds()
     return min(seconds, _LONGEST_RETRY_AFTER_SECONDS) if 0 < seconds < math.inf else None
 
@@ -61,15 +67,19 @@ def _date(value: str) -> datetime | None:
 class Refusal:
     reason: Reason
     message: str
-    #: The pause that the provider asked for.
+    #: The pause that the provider asked for, in seconds.
     asked: float | None = None
+    #: No answer came in time. The provider is down, or the request held too much.
+    timed_out: bool = False
+    #: The provider will never take a request of this size, however long we wait.
+    too_large: bool = False
 
 
 class Pause:
     """Keeps requests from a provider that has refused.
 
-    Until the pause is over, the refusal is repeated from memory. Then one request goes through,
-    and the others still get the refusal until it has been answered.
+    Until the pause is over, every request fails with that refusal. Then one trial request goes
+    through, and the others still fail until it has been answered.
     """
 
     def __init__(self, slow_interval: float) -> None:
@@ -80,7 +90,10 @@ class Pause:
         self._trying = False
 
     def begin(self, now: float) -> bool:
-        """Raises, or lets a request go. True: it is the one trial, and must call `end_trial`."""
+        """Call before each request. It raises the refusal if the request may not go.
+
+        It returns True for the trial request that follows a pause, which must call `end_trial`.
+        """
         if not self.refusal:
             return False
         if now < self._until or self._trying:
@@ -92,7 +105,7 @@ class Pause:
         self._trying = False
 
     def answered(self, sent_at: float) -> None:
-        # An answer to a request from before the refusal says nothing of the present.
+        # A request that was sent before the refusal does not show that the refusal has ended.
         if sent_at > self._since:
             self.refusal, self._backoff = None, _FIRST_PAUSE_SECONDS
 
