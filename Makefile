@@ -11,10 +11,10 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 export PYTHON
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-all test-deploy soak bench bench-scale lint format stubs docs lock clean
+.PHONY: help run test test-all test-deploy soak bench bench-scale bench-provider lint format stubs docs lock clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 $(SERVER): requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Woodfrog needs Python 3.11 or later. Try: make PYTHON=python3.12 ...")'
@@ -33,7 +33,7 @@ run: $(SERVER) ## Start memory, the embedder and the supervisor (flags: ARGS="--
 test: $(READY) ## Run the tests that need no other server
 	$(PYTEST) -m 'not servers and not slow' --ignore tests/deploy $(ARGS)
 
-test-all: $(READY) ## Run the slow tests, and those that need PostgreSQL, Prometheus or Node.js
+test-all: $(READY) ## Run the slow tests, and those that need PostgreSQL, Ollama or another server
 	$(PYTEST) -m 'servers or slow' --ignore tests/deploy $(ARGS)
 
 test-deploy: $(READY) ## Check deploy/ against a real Kubernetes API server (needs micromamba)
@@ -53,6 +53,10 @@ bench: $(READY) $(PEERS) ## Compare with Chroma and mem0 on the data set in DATA
 
 bench-scale: $(READY) ## Measure stores of up to 1,000,000 memories (Linux)
 	$(BIN)/python -m benchmarks.scale $(ARGS)
+
+bench-provider: $(READY) ## Search during an import of DATA through Ollama (Linux; needs micromamba)
+	scripts/install-embedding-servers
+	$(BIN)/python -m benchmarks.provider $(DATA) $(ARGS)
 
 lint: $(READY) ## Check style, types, import direction, the protos and generated code
 	$(BIN)/ruff check .
