@@ -236,8 +236,21 @@ class BackupStatus:
 
 
 @dataclass(frozen=True, kw_only=True)
+class JobStatus:
+    """One background job. Its state is "starting", "ok", "waiting" or "failing"."""
+
+    name: str
+    space: str | None
+    state: str
+    last_success_time: datetime | None
+    #: It stays after the job has recovered.
+    last_error: str | None
+    last_error_time: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Status:
-    """The memory service's health, backlog and backups."""
+    """The memory service's health, backlog, backups and background jobs."""
 
     pid: int
     start_time: datetime | None
@@ -250,6 +263,7 @@ class Status:
     set_aside_memories: list[SetAside]
     spaces: list[SpaceStatus]
     backup: BackupStatus | None
+    jobs: list[JobStatus] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

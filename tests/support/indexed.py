@@ -3,13 +3,14 @@
 import asyncio
 import itertools
 import time
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 
 import numpy as np
 from prometheus_client import REGISTRY
 
 from woodfrog.settings import MemorySettings
-from woodfrog_memory.index.follower import Follower
+from woodfrog_memory.index.generation_index import GenerationIndex
+from woodfrog_memory.jobs.runner import Runner
 from woodfrog_memory.ledger import schema, store
 from woodfrog_memory.ledger.database import WHOLE_STORE, Database
 from woodfrog_memory.ledger.embeddings import generations, vectors
@@ -38,7 +39,7 @@ class VectorLedger:
         self.store = store.prepare(self.database)
         self.dimension, self.random = dimension, np.random.default_rng(7)
         self._memory_keys = itertools.count(1)
-        self._memory_of = {}
+        self._memory_of, self.runner = {}, Runner()
         with self.database.writing(WHOLE_STORE) as connection:
             generations.create_spaces(connection, ["default"])
             model = generations.Model("model", "fingerprint", dimension, b"")
@@ -78,9 +79,16 @@ class VectorLedger:
 
     @asynccontextmanager
     async def followed(self, backend=None):
-        """A running follower that has opened, or failed to."""
-        follower = Follower(self.database, self.settings, self.store, self.generation, backend)
-        task = asyncio.create_task(follower.run())
+        """A running index that has opened, or failed to."""
+        follower = GenerationIndex(
+            self.database, self.settings, self.store, self.generation, backend
+        )
+
+        async def run():
+            async with aclosing(follower):
+                await self.runner.run(follower.jobs)
+
+        task = asyncio.create_task(run())
         try:
             await follower.catch_up()
             yield follower

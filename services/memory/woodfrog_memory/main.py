@@ -43,7 +43,7 @@ async def _serve(settings: MemorySettings, database: Database) -> None:
         await service.spaces.started.wait()
         await server.start()
 
-    await server.run(open_ports(), *service.jobs())
+    await server.run(open_ports(), service.run())
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import dataclasses
 import signal
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, TypeVar
@@ -94,9 +95,24 @@ def _memory_rows(status: records.Status) -> Iterator[Row]:
             yield "", backup.error, "red"
     else:
         yield "backup", "none reported", ""
+    yield from _job_rows(status.jobs)
 
 
-def _last_success(of: records.BackupStatus | records.CanaryStatus) -> str:
+def _job_rows(jobs: list[records.JobStatus]) -> Iterator[Row]:
+    """One line of counts, and a line for each job that is waiting or has ever failed."""
+    if jobs:
+        states = Counter(job.state for job in jobs)
+        yield "jobs", ", ".join(f"{count} {state}" for state, count in states.most_common()), ""
+    for job in jobs:
+        if job.state == "waiting" or job.last_error:
+            name = f"{job.name} in {job.space}" if job.space else job.name
+            line = f"{name}: {job.state}; {_last_success(job)}"
+            if job.last_error:
+                line += f"; failed {since(job.last_error_time)} ago: {job.last_error}"
+            yield "", line, {"failing": "red", "waiting": "yellow"}.get(job.state, "dim")
+
+
+def _last_success(of: records.BackupStatus | records.CanaryStatus | records.JobStatus) -> str:
     time = of.last_success_time
     return f"last success {since(time)} ago" if time else "no success yet"
 

@@ -1919,6 +1919,53 @@ class BackupStatus(google.protobuf.message.Message):
 Global___BackupStatus: typing_extensions.TypeAlias = BackupStatus
 
 @typing.final
+class JobStatus(google.protobuf.message.Message):
+    """How one background job of the memory service is doing. A job repeats one step, such as a batch
+    of the backlog. A step that finds nothing to do counts as a success.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    SPACE_FIELD_NUMBER: builtins.int
+    STATE_FIELD_NUMBER: builtins.int
+    LAST_SUCCESS_TIME_FIELD_NUMBER: builtins.int
+    LAST_ERROR_FIELD_NUMBER: builtins.int
+    LAST_ERROR_TIME_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """Its name, such as "sweep" or "index_build"."""
+    space: builtins.str
+    """The space that it works for. Empty: the whole service."""
+    state: builtins.str
+    """How its latest step ended: "ok", "failing", or "waiting" for something that is away or busy.
+    "starting": no step has ended yet.
+    """
+    last_error: builtins.str
+    """Why a step last failed. It stays after the job has recovered. Empty: none has failed."""
+    @property
+    def last_success_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When a step last succeeded. Unset: not since the process started."""
+
+    @property
+    def last_error_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When that was. Unset: no step has failed."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        space: builtins.str = ...,
+        state: builtins.str = ...,
+        last_success_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        last_error: builtins.str = ...,
+        last_error_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["last_error_time", b"last_error_time", "last_success_time", b"last_success_time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["last_error", b"last_error", "last_error_time", b"last_error_time", "last_success_time", b"last_success_time", "name", b"name", "space", b"space", "state", b"state"]) -> None: ...
+
+Global___JobStatus: typing_extensions.TypeAlias = JobStatus
+
+@typing.final
 class MemoryServiceGetStatusResponse(google.protobuf.message.Message):
     """The reply of MemoryService.GetStatus. For a token with a prefix, counts cover that prefix
     alone, and backup and reindex progress are left out.
@@ -1937,6 +1984,7 @@ class MemoryServiceGetStatusResponse(google.protobuf.message.Message):
     SET_ASIDE_MEMORIES_FIELD_NUMBER: builtins.int
     SPACES_FIELD_NUMBER: builtins.int
     BACKUP_FIELD_NUMBER: builtins.int
+    JOBS_FIELD_NUMBER: builtins.int
     pid: builtins.int
     """The process id on its host."""
     version: builtins.str
@@ -1969,6 +2017,10 @@ class MemoryServiceGetStatusResponse(google.protobuf.message.Message):
     def backup(self) -> Global___BackupStatus:
         """The latest backup. Unset: none has run."""
 
+    @property
+    def jobs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___JobStatus]:
+        """Each background job. Empty: the token has a prefix."""
+
     def __init__(
         self,
         *,
@@ -1983,9 +2035,10 @@ class MemoryServiceGetStatusResponse(google.protobuf.message.Message):
         set_aside_memories: collections.abc.Iterable[Global___SetAside] | None = ...,
         spaces: collections.abc.Iterable[Global___SpaceStatus] | None = ...,
         backup: Global___BackupStatus | None = ...,
+        jobs: collections.abc.Iterable[Global___JobStatus] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["backup", b"backup", "start_time", b"start_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["backup", b"backup", "degradations", b"degradations", "degraded", b"degraded", "memory_count", b"memory_count", "pending", b"pending", "pid", b"pid", "set_aside", b"set_aside", "set_aside_memories", b"set_aside_memories", "spaces", b"spaces", "start_time", b"start_time", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["backup", b"backup", "degradations", b"degradations", "degraded", b"degraded", "jobs", b"jobs", "memory_count", b"memory_count", "pending", b"pending", "pid", b"pid", "set_aside", b"set_aside", "set_aside_memories", b"set_aside_memories", "spaces", b"spaces", "start_time", b"start_time", "version", b"version"]) -> None: ...
 
 Global___MemoryServiceGetStatusResponse: typing_extensions.TypeAlias = MemoryServiceGetStatusResponse
 

@@ -8,7 +8,8 @@ import pytest
 from qdrant_client import QdrantClient
 
 from tests.support.indexed import VectorLedger
-from woodfrog_memory.index.backends import qdrant, selection
+from woodfrog_memory.index.backends import selection
+from woodfrog_memory.index.backends.qdrant.backend import QdrantBackend
 
 SERVER = os.environ.get("WOODFROG_TEST_QDRANT_URL")
 
@@ -49,7 +50,7 @@ def new_backend(kind, ledger):
     def make():
         if kind == "local":
             where = (ledger.settings, ledger.store, ledger.generation.key, ledger.dimension)
-            made.append(qdrant.QdrantBackend(*where, client))
+            made.append(QdrantBackend(*where, client))
             made[-1].grace = 0.2
         else:
             made.append(selection.backend(ledger.settings, ledger.store, ledger.generation))

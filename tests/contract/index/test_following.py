@@ -1,7 +1,5 @@
 """An index follows the ledger, and is rebuilt from it whenever it cannot."""
 
-import asyncio
-
 import pytest
 
 from tests.support.indexed import builds, until
@@ -11,7 +9,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 async def everything(follower, ledger):
-    found = await asyncio.to_thread(follower.search, ledger.vectors(1)[0], [1], 1000)
+    found = await follower.search(ledger.vectors(1)[0], [1], 1000)
     return sorted(key for key, _ in found)
 
 
@@ -77,7 +75,7 @@ async def test_replicas_share_one_index_on_a_server_and_move_to_a_new_build(ledg
     keys = ledger.add(ledger.vectors(20))
     backends = new_backend(), new_backend()
     async with ledger.followed(backends[0]) as first, ledger.followed(backends[1]) as second:
-        original = backends[0].builds()
+        original = backends[0].catalog.builds()
         ledger.remove([keys.pop()], erase=True)
         keys += ledger.add(ledger.vectors(5))
         await until(lambda: first.scrubbed_erasures and second.scrubbed_erasures)
@@ -85,17 +83,17 @@ async def test_replicas_share_one_index_on_a_server_and_move_to_a_new_build(ledg
             await ledger.whole(follower)
             assert await everything(follower, ledger) == keys
         assert len(original) == 1
-        assert original[0] not in backends[0].builds()
+        assert original[0] not in backends[0].catalog.builds()
 
 
 @pytest.mark.parametrize("kind", ["local"])
 async def test_a_collection_that_the_server_loses_is_rebuilt(ledger, new_backend):
     keys, backend = ledger.add(ledger.vectors(5)), new_backend()
     async with ledger.followed(backend) as follower:
-        lost = backend.published()
+        lost = backend.catalog.published()
         with backend.connection.use() as client:
             client.delete_collection(lost)
-        await until(lambda: backend.published() not in (None, lost))
+        await until(lambda: backend.catalog.published() not in (None, lost))
         await ledger.whole(follower)
         assert await everything(follower, ledger) == keys
 
@@ -107,6 +105,6 @@ async def test_a_large_embedded_index_gets_a_graph_that_finds_its_points(ledger,
     async with ledger.followed(new_backend()) as follower:
         keys = ledger.add(vectors)
         await until(lambda: builds("growth") > before, timeout=240)
-        found = [follower.search(vector, [1], 1)[0][0] for vector in vectors[::90]]
+        found = [(await follower.search(vector, [1], 1))[0][0] for vector in vectors[::90]]
         assert found == keys[::90]
     assert any("hnsw" in path.name for path in ledger.settings.data.rglob("*"))

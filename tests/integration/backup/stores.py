@@ -101,7 +101,7 @@ def add(database, namespace, contents):
 
 
 def claim(connection, generation=1):
-    order = backlog.Order(
+    order = backlog.Claim(
         generation=generation, incarnation="e", lease=10**9, texts=1000, characters=10**9
     )
     return backlog.claim(connection, order)

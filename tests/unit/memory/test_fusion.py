@@ -1,19 +1,20 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from woodfrog_memory.search import fusion
+from woodfrog_memory.search import fusion, signals
+from woodfrog_memory.search.signals import scaling
+from woodfrog_memory.search.signals.evidence import Evidence
 
 
 def order(keyword, vector, unique_word=5):
-    parts = fusion.combine(keyword, vector, unique_word)
-    facts = {key: fusion.Facts(key, 1, 0, None, None) for key in parts}
-    return [scored.key for scored in fusion.rank(parts, facts, fusion.Preferences(now=0))]
+    evidence = Evidence(keyword_leg=keyword, vector_leg=vector, unique_word_score=unique_word)
+    return [scored.key for scored in fusion.ordered(fusion.add({}, signals.MATCH, evidence))]
 
 
 @given(st.lists(st.floats(-1, 1), max_size=60))
 def test_gains_keep_a_legs_order_and_its_ties_within_0_and_1(scores):
     scores.sort(reverse=True)
-    found = list(fusion.gains(list(enumerate(scores))).values())
+    found = list(scaling.gains(list(enumerate(scores))).values())
     assert all(0 < gain <= 1 for gain in found)
     for at in range(1, len(scores)):
         assert found[at] <= found[at - 1]

@@ -9,6 +9,7 @@ from functools import partial
 
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog_memory.app.caller import Caller
+from woodfrog_memory.app.parts.active_generation import IndexSource
 from woodfrog_memory.app.service import Service
 from woodfrog_memory.app.write import Written
 from woodfrog_memory.app.writer import WriteOptions
@@ -18,8 +19,9 @@ from woodfrog_memory.model import changes, content, records
 from woodfrog_memory.model.changes import Draft, OnConflict, RefuseDuplicates
 from woodfrog_memory.model.deadlines import Deadline
 from woodfrog_memory.model.records import Outcome, Record
-from woodfrog_memory.search import duplicates
-from woodfrog_memory.spaces.embedder_link import CallFailedError
+from woodfrog_memory.search.duplicates import similar
+from woodfrog_memory.search.duplicates.thresholds import Thresholds
+from woodfrog_memory.spaces.diagnosis import CallFailedError
 from woodfrog_memory.text import chunks
 
 
@@ -138,12 +140,10 @@ async def _preview(service: Service, draft: Draft, deadline: Deadline) -> single
             raise Reason.TEXT_REJECTED.error(Reason.TEXT_REJECTED.meaning)
         with suppress(TimeoutError):  # an index that is still behind makes the check incomplete
             await asyncio.wait_for(active.index.catch_up(), deadline.shrink(limit))
-        thresholds = duplicates.Thresholds(model.name, settings.duplicate_thresholds)
-        preview.similar, complete = await service.database.read(
-            duplicates.near,
+        thresholds = Thresholds(model.name, settings.duplicate_thresholds)
+        preview.similar, complete = await similar.find(
+            IndexSource(service.database, active),
             Scope(draft.namespace, space=draft.content.space),
-            active.index,
-            active.generation.key,
             preview.windows,
             thresholds.of(draft.content.type),
         )

@@ -51,4 +51,4 @@ async def _erase(
     if options.validate_only or namespaces.within(namespace, namespaces.CANARY):
         return Erased(receipt.erased_count, scrubbed=False)
     seconds = caller.deadline.shrink(service.settings.batch_deadline)
-    return Erased(receipt.erased_count, await service.upkeep.scrubbed(seconds))
+    return Erased(receipt.erased_count, await service.scrubber.scrubbed(seconds))

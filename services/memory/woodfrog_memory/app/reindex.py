@@ -1,8 +1,8 @@
 """Moving a space to another embedding model, or cancelling that move."""
 
 from woodfrog.settings.memory import DEFAULT_SPACE
+from woodfrog_memory.app.parts.monitor import SpaceState
 from woodfrog_memory.app.service import Service
-from woodfrog_memory.app.status import SpaceState
 
 
 async def reindex(service: Service, space: str, *, embedder: str, cancel: bool) -> SpaceState:

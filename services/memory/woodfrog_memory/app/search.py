@@ -11,8 +11,7 @@ from woodfrog_memory.app.caller import Caller
 from woodfrog_memory.app.service import Service
 from woodfrog_memory.ledger.reading.reads import Scope
 from woodfrog_memory.model import filters
-from woodfrog_memory.search.run import Query
-from woodfrog_memory.search.searcher import Answer
+from woodfrog_memory.search.query import Answer, Query
 
 Mode = Literal["hybrid", "keyword", "vector"]
 OnDegraded = Literal["mark", "allow_empty", "fail"]

@@ -1,30 +1,45 @@
 """The memory service's parts, wired together."""
 
-from collections.abc import Coroutine
-from typing import Any
+import asyncio
 
 from woodfrog.settings import MemorySettings
-from woodfrog_memory.app.status import Monitor
+from woodfrog_memory.app.parts import gauges
+from woodfrog_memory.app.parts.monitor import Monitor
+from woodfrog_memory.app.parts.searcher import Searcher
+from woodfrog_memory.app.parts.spaces import Spaces
 from woodfrog_memory.app.writer import Writer
-from woodfrog_memory.jobs.backup.runner import Backups
-from woodfrog_memory.jobs.upkeep import Upkeep
+from woodfrog_memory.jobs import sweep
+from woodfrog_memory.jobs.backup.backups import Backups
+from woodfrog_memory.jobs.ledger_health import LedgerHealth
+from woodfrog_memory.jobs.runner import Runner
+from woodfrog_memory.jobs.scrub import Scrubber
 from woodfrog_memory.ledger import store
 from woodfrog_memory.ledger.database import Database
-from woodfrog_memory.search.searcher import Searcher
-from woodfrog_memory.spaces.manager import Spaces
 
 
 class Service:
     def __init__(self, settings: MemorySettings, database: Database) -> None:
         self.settings, self.database = settings, database
         self.store = store.prepare(database)
-        self.spaces = Spaces(database, settings, self.store)
+        self._runner, ledger_health = Runner(), LedgerHealth(database, settings)
+        self.spaces = Spaces(database, settings, self.store, self._runner)
         self.spaces.prepare()
         self.writer = Writer(database, settings, self.spaces)
         self.searcher = Searcher(database, settings, self.spaces)
-        self.upkeep = Upkeep(database, settings, self.spaces)
-        self.monitor = Monitor(database, settings, self.spaces, self.upkeep.health)
+        self.scrubber = Scrubber(database, self.spaces.scrubbed_erasures)
         self.backups = Backups(database, settings)
+        self.monitor = Monitor(database, settings, self.spaces, ledger_health, self._runner)
+        # The jobs of each space come and go with its generations, so `Spaces` starts those.
+        self._jobs = [
+            ledger_health.job,
+            sweep.job(database, settings, self.spaces.wake),
+            self.scrubber.job,
+            self.backups.job,
+            gauges.job(self.monitor),
+        ]
 
-    def jobs(self) -> list[Coroutine[Any, Any, None]]:
-        return [self.spaces.run(), self.upkeep.run(), self.monitor.run(), self.backups.run()]
+    async def run(self) -> None:
+        """Do the background work, until cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.spaces.run())
+            tasks.create_task(self._runner.run(self._jobs))

@@ -11,12 +11,12 @@ from prometheus_client import Gauge
 
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings import MemorySettings
+from woodfrog_memory.app.parts.active_generation import ActiveGeneration
+from woodfrog_memory.app.parts.spaces import Spaces
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.writing import receipts, searchable
 from woodfrog_memory.ledger.writing.receipts import Receipt, Request, Write
 from woodfrog_memory.model import records
-from woodfrog_memory.spaces.active_generation import ActiveGeneration
-from woodfrog_memory.spaces.manager import Spaces
 
 _IN_FLIGHT = Gauge("woodfrog_writes_in_flight", "Writes that were admitted and have not ended.")
 

@@ -2,98 +2,65 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
-from dataclasses import dataclass
-from typing import TypeVar, TypeVarTuple
+from collections.abc import Sequence
 
 import numpy as np
-import sqlalchemy as sa
 
 from woodfrog_memory.index import points
+from woodfrog_memory.index.source import Source
 from woodfrog_memory.index.vector_index import DamagedError, Index, Mark
-from woodfrog_memory.ledger import store
-from woodfrog_memory.ledger.database import Database
-from woodfrog_memory.ledger.embeddings import index_source
-from woodfrog_memory.ledger.embeddings.vectors import LogGapError, Stored
+from woodfrog_memory.ledger.embeddings.vectors import Stored
 
-T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
-
-# Measured: Edge stores this many in about 3 ms, which is what a search may have to wait.
-_POINTS_A_CALL = 128
-
-
-class LedgerError(Exception):
-    """The ledger could not be read. That says nothing against the index."""
-
-
-@dataclass(frozen=True)
-class Source:
-    """The generation that is mirrored, and the threads in which backends are called."""
-
-    database: Database
-    epoch: str
-    generation: int
-    threads: Executor
-
-    async def read(self, work: Callable[[sa.Connection, *Ts], T], *args: *Ts) -> T:
-        try:
-            return await self.database.read(work, *args)
-        except LogGapError:
-            raise
-        except Exception as error:
-            raise LedgerError("the ledger cannot be read") from error
-
-    async def call(self, work: Callable[[*Ts], T], *args: *Ts) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self.threads, work, *args)
+# Measured: the embedded index stores this many in about 3 ms, for which a search may have to wait.
+_POINTS_PER_CALL = 128
 
 
 class Build:
     def __init__(self, source: Source, index: Index, mark: Mark) -> None:
         self._source, self.index = source, index
-        #: Searches are complete through this change.
+        #: The number of the last change that it has applied.
         self.position = mark.position
-        #: The erasures that came before this build, and those that the ledger has had by now.
-        self.erasures = self.ledger_erasures = mark.erasures
+        #: The store's count of erasures when this build began, and that count as last seen.
+        self.erasures = self._ledger_erasures = mark.erasures
         #: About how many texts it holds, and when that last changed.
         self.texts, self.changed_at = 0, time.monotonic()
-        #: Set from any thread, at the first fault.
+        #: Set at the first fault, from any thread.
         self.broken = False
         self._saved = mark.position
-        self._turn = asyncio.Lock()
+        self._catching_up = asyncio.Lock()
+
+    @property
+    def holds_erased(self) -> bool:
+        """Whether its files may still hold the vectors of an erased memory."""
+        return self._ledger_erasures > self.erasures
 
     async def fill(self) -> None:
         """Copy every vector into a draft.
 
-        Pages come from different snapshots. That is sound because the position was read before the
-        first: whatever they miss, or hold too long, is in the log after it.
+        The pages come from different snapshots. That is safe because the position was read before
+        the first page: whatever changes meanwhile is in the change log after that position.
         """
         after = 0
-        while page := await self._source.read(index_source.page, self._source.generation, after):
+        while page := await self._source.page(after):
             await self._add(page)
             after = page[-1].key
 
     async def catch_up(self) -> None:
-        """Apply at least what is committed now."""
+        """Apply at least the changes that are committed now."""
         source, goal = self._source, None
-        async with self._turn:
+        async with self._catching_up:
             while goal is None or self.position < goal:
-                found, delta = await source.read(
-                    index_source.changes, source.generation, self.position
-                )
-                if found.epoch != source.epoch:
-                    raise LedgerError("the ledger was replaced by another; restart the service")
+                found, delta = await source.changes(self.position)
                 goal = found.last_change if goal is None else goal
                 await self._add(delta.added)
                 ids = [
                     points.point_id(r.key, n) for r in delta.removed for n in range(r.window_count)
                 ]
-                for start in range(0, len(ids), _POINTS_A_CALL):
-                    await source.call(self.index.remove, ids[start : start + _POINTS_A_CALL])
+                for start in range(0, len(ids), _POINTS_PER_CALL):
+                    await source.call(self.index.remove, ids[start : start + _POINTS_PER_CALL])
                     self.changed_at = time.monotonic()
                 self.texts -= len(delta.removed)
-                self.position, self.ledger_erasures = delta.through, found.erasures
+                self.position, self._ledger_erasures = delta.through, found.erasures
 
     async def publish(self) -> None:
         position = self.position
@@ -106,19 +73,19 @@ class Build:
             self._saved = position
 
     async def audit(self) -> int:
-        """A quick test for lost points. Returns how many texts it surely holds too many."""
+        """A quick check that raises if points are lost. It returns the number of surplus texts."""
         source = self._source
-        sample = await source.read(index_source.first, source.generation)
-        before, expected = await source.read(index_source.census, source.generation)
+        sample = await source.first()
+        before, expected = await source.count()
         await self.catch_up()
         self.texts = await source.call(self.index.count)
         found = sample is None or await source.call(self._finds, sample)
-        # Each change since the census may have added or removed one, here or through a replica.
-        slack = (await source.read(store.read)).last_change - before.last_change
+        # Each change since the count may have added or removed one text, here or through a replica.
+        slack = await source.last_change() - before.last_change
         if self.texts < expected - slack:
             raise DamagedError(f"it holds {self.texts} of the ledger's {expected} texts")
         if sample and not found:
-            still = await source.read(index_source.first, source.generation)
+            still = await source.first()
             if still and still.key == sample.key:
                 raise DamagedError("it does not find a vector that it should hold")
         return max(0, self.texts - expected - slack)
@@ -126,7 +93,7 @@ class Build:
     def _finds(self, text: Stored) -> bool:
         vector = text.windows[0]
         hits = points.best_texts(self.index.nearest, vector, [text.namespace_key], 1, [text.key])
-        # The second search goes through the graph, if only to see that it can.
+        # That search was exact. This one uses the graph, and raises if the graph is unreadable.
         self.index.nearest(points.Query(vector, [text.namespace_key], 1))
         return bool(hits) and hits[0][1] > min(1, float(np.dot(vector, vector))) - 0.01
 
@@ -134,7 +101,7 @@ class Build:
         new = [
             p for text in texts for p in points.of_text(text.key, text.namespace_key, text.windows)
         ]
-        for start in range(0, len(new), _POINTS_A_CALL):
-            await self._source.call(self.index.upsert, new[start : start + _POINTS_A_CALL])
+        for start in range(0, len(new), _POINTS_PER_CALL):
+            await self._source.call(self.index.upsert, new[start : start + _POINTS_PER_CALL])
             self.changed_at = time.monotonic()
         self.texts += len(texts)

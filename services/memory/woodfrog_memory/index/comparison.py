@@ -7,9 +7,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 import numpy as np
 
 from woodfrog_memory.index import points
-from woodfrog_memory.index.build import Source
 from woodfrog_memory.index.points import Point
-from woodfrog_memory.ledger.embeddings import index_source
+from woodfrog_memory.index.source import Source
 from woodfrog_memory.model.checks import Check
 
 Scan = Callable[[int, int], Awaitable[list[Point]]]
@@ -20,8 +19,8 @@ _PAGE = 256
 async def compare(source: Source, scan: Scan, position: int, grace: float, part: str) -> Check:
     """Compare an index that had reached `position` before the call.
 
-    A key's vectors never change. So a key that no change after `position` names must be the same
-    on both sides, whenever each was read. The others prove nothing, and are left out.
+    The vectors under a key never change. So a key that was neither added nor removed after
+    `position` must be the same on both sides, whenever each is read. Other keys are left out.
     """
     wrong: dict[int, str] = {}
     checked = 0
@@ -40,7 +39,7 @@ async def compare(source: Source, scan: Scan, position: int, grace: float, part:
         elif copy:
             wrong[_key(copy)] = "extra"
             copy = await anext(copies, None)
-    for key in await source.read(index_source.touched, position):
+    for key in await source.keys_changed_after(position):
         wrong.pop(key, None)
     if grace and (extra := [key for key, how in wrong.items() if how == "extra"]):
         # A replica that lags puts a removed key back, until it reaches the removal itself.
@@ -54,7 +53,7 @@ async def compare(source: Source, scan: Scan, position: int, grace: float, part:
 
 async def _ledger(source: Source) -> AsyncIterator[list[Point]]:
     after = 0
-    while page := await source.read(index_source.page, source.generation, after):
+    while page := await source.page(after):
         for text in page:
             yield points.of_text(text.key, text.namespace_key, text.windows)
         after = page[-1].key

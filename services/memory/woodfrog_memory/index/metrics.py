@@ -23,15 +23,6 @@ for _labels in product(get_args(BuildReason), ("ok", "error")):
 
 
 @contextmanager
-def sweep(space: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        log.warning("old index data could not be removed", space=space, why=repr(error))
-        raise
-
-
-@contextmanager
 def build(reason: BuildReason, space: str) -> Iterator[None]:
     began = time.monotonic()
     try:

@@ -11,7 +11,7 @@ Vector = npt.NDArray[np.float32]
 
 # The longest text is 2^20 bytes, so it has no more windows than that.
 _WINDOW_BITS = 20
-# Guessed: bounds one reply when texts of many windows fill it.
+# Guessed: the most points asked for at once, when long texts keep filling the reply.
 _MOST_POINTS = 4096
 
 
@@ -79,7 +79,7 @@ def best_texts(
         short = len(hits) < query.limit or len(best) == before
         if len(best) >= wanted or (short and query.exact):
             return sorted(best.items(), key=lambda hit: (-hit[1], hit[0]))[:limit]
-        # A graph walk can run dry early, so only an exact search may say that there are no more.
+        # A graph search may stop early, so only an exact search can show that there are no more.
         query = replace(
             query,
             excluding=list(best),

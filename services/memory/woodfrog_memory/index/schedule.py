@@ -11,10 +11,10 @@ QUIET_SECONDS = 3.0
 
 
 def outgrown(texts: int, untidy: int, quiet_for: float) -> bool:
-    """Whether so many points lie outside the graph that a new one should be built.
+    """Whether so many points (`untidy`) lie outside the search graph that it should be rebuilt.
 
-    While writes go on, builds are spaced geometrically, so that an import's builds cost a small
-    multiple of the last. Once they stop, a much smaller remainder is enough.
+    While writes go on, each build waits for the index to double, so that all the builds of an
+    import cost a small multiple of the last. Once writes stop, far fewer points are enough.
     """
     if quiet_for >= QUIET_SECONDS and max(texts, untidy) >= GRAPH_POINTS:
         return untidy >= max(GRAPH_POINTS // 2, texts // 50)

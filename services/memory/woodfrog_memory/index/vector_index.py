@@ -1,7 +1,7 @@
 """What a vector index must do. docs/contributing/extending.md explains how to write another.
 
 A backend stores points and finds the nearest. It knows nothing of the ledger, and needs no
-recovery of its own: any exception takes the index out of use, and the follower brings it back.
+recovery of its own: any exception takes the index out of use, and `builder.py` brings it back.
 Every method blocks, and may be called from several threads at once.
 """
 
@@ -26,7 +26,7 @@ class BusyError(FaultError):
 
 @dataclass(frozen=True)
 class Mark:
-    """What an index durably says about itself."""
+    """What is saved with an index, to say how current it is."""
 
     #: It holds the effect of every change up to this one, and perhaps of later ones.
     position: int
@@ -76,7 +76,7 @@ class Index(Protocol):
         """Destroy the builds that this one has replaced."""
 
     def close(self) -> None:
-        """Let go, and interrupt `optimize`. A draft is destroyed. Never raises."""
+        """Release it, and interrupt `optimize`. A draft is destroyed. Never raises."""
 
 
 class Backend(Protocol):

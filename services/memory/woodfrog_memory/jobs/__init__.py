@@ -1,1 +1,1 @@
-"""The background jobs of the service."""
+"""The runner of all background jobs, and the jobs that look after the ledger."""

@@ -176,7 +176,7 @@ def _compare_keywords(connection: sa.Connection) -> Check:
     lengths: Counter[int] = Counter()
     for entries in keywords.expected(connection):
         stored = defaultdict(list)
-        for posting, held in table.contents(connection, first, entries[-1].memory_key):
+        for posting, held in table.contents(first, entries[-1].memory_key):
             stored[held.memory_key].append(_comparable(posting, held))
         first = entries[-1].memory_key + 1
         for entry in entries:
@@ -189,7 +189,7 @@ def _compare_keywords(connection: sa.Connection) -> Check:
             checksum += sum(tokens) * (entry.posting % _PRIME + 1)
         checked += len(entries)
         extra += len(stored)
-    extra += sum(1 for _ in table.contents(connection, first, _LAST_KEY))
+    extra += sum(1 for _ in table.contents(first, _LAST_KEY))
 
     totals = connection.execute(sa.select(schema.keyword_totals))
     expected_totals = {key: (count, lengths[key]) for key, count in documents.items()}

@@ -25,6 +25,7 @@ from typing import Generic, TypeVar
 
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog_memory.model import records
+from woodfrog_memory.model.jobs import Pause
 
 T = TypeVar("T")
 
@@ -110,9 +111,9 @@ class Recovery(Generic[T]):
         finally:
             self._probing = False
 
-    async def run(self) -> None:
-        """Keep the timer, so that recovery needs no traffic."""
-        while True:
-            await self.revalidate()
-            until_due = self._due - self._clock()
-            await asyncio.sleep(until_due if 0 < until_due < self._interval else self._interval / 4)
+    async def step(self) -> Pause:
+        """One step of a job that keeps the timer, so that recovery does not depend on traffic."""
+        await self.revalidate()
+        until_due = self._due - self._clock()
+        seconds = until_due if 0 < until_due < self._interval else self._interval / 4
+        return Pause(seconds, waiting=self.backend is None)

@@ -1,23 +1,29 @@
-"""Embeds whatever lacks a vector. All that it must remember is in the ledger's backlog."""
+"""The jobs that embed the backlog: the memories of one generation that have no vectors yet.
 
-import asyncio
+The backlog, and the record of each attempt, are in the ledger. So a restart loses nothing.
+"""
+
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import structlog
 from prometheus_client import Counter
 
-from woodfrog.errors import WoodfrogError
+from woodfrog.errors import OverloadedError, WoodfrogError
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.embeddings import backlog
-from woodfrog_memory.ledger.embeddings.backlog import Job
+from woodfrog_memory.ledger.embeddings.backlog import Text
 from woodfrog_memory.ledger.embeddings.generations import Model
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.model import records
+from woodfrog_memory.model.jobs import DONE, MORE, WAITING, Job, Pause
 from woodfrog_memory.model.records import MICROS
-from woodfrog_memory.spaces.embedder_link import CallFailedError, Link
+from woodfrog_memory.spaces.diagnosis import CallFailedError
+from woodfrog_memory.spaces.embedder_link import Link
+from woodfrog_memory.spaces.generation_embedder import GenerationEmbedder
 from woodfrog_memory.text import chunks
 
 log = structlog.get_logger()
@@ -25,135 +31,135 @@ log = structlog.get_logger()
 _RESULTS = Counter("woodfrog_indexer_texts", "Texts that the indexer handled.", ("result",))
 _EMBEDDED, _REJECTED, _DEFERRED = map(_RESULTS.labels, ("embedded", "rejected", "deferred"))
 
-# Guessed: a second or two of work for a small model on a CPU.
+# Guessed: a batch is a second or two of work for a small model on a CPU.
 _MOST_TEXTS, _MOST_CHARACTERS, _LEAST_CHARACTERS = 256, 48_000, 1000
-# Finds other replicas' writes, expired claims and rejected texts that are due.
+# Polling finds other replicas' writes, expired claims, and rejected texts that are due again.
 _POLL_SECONDS = 0.5
 _LEASE_MARGIN_SECONDS = 5
 
+#: Each text with its vectors, or with None if the model rejected it.
+_Results = Sequence[tuple[Text, Windows | None]]
 
-class BacklogWorker:
-    """Three workers: two keep the embedder fed, and one serves writes that are waiting."""
+
+@dataclass
+class _Worker:
+    #: It also sends the texts that may have crashed an embedder, one at a time.
+    suspects: bool = False
+    #: It takes only the texts that a caller is waiting for.
+    urgent: bool = False
+    #: Vectors that the ledger has not stored yet. They are kept, so as not to embed them twice.
+    unsaved: _Results = ()
+
+
+class BacklogWorkers:
+    """Two workers keep the embedder busy, and a third serves the writes that are waiting."""
 
     def __init__(
         self,
         database: Database,
         settings: MemorySettings,
-        generation: int,
+        embedder: GenerationEmbedder,
         model: Model,
-        link: Callable[[], Link | None],
         on_vectors: Callable[[], None],
     ) -> None:
-        self._database, self._settings = database, settings
-        self._generation, self._model = generation, model
-        self._link, self._on_vectors = link, on_vectors
+        self._database, self._settings, self._on_vectors = database, settings, on_vectors
+        self._embedder, self._generation, self._model = embedder, embedder.generation.key, model
         self._lease = int((settings.batch_deadline + _LEASE_MARGIN_SECONDS) * MICROS)
-        # Halved by a timeout, so that a slow model still gets through its backlog.
+        # The size of a batch. A timeout halves it, so that a slow model still makes progress.
         self._characters = _MOST_CHARACTERS
         self._awaited: set[int] = set()
-        self._bells = [asyncio.Event() for _ in range(3)]
-        # Finished chunks of texts whose other chunks were put off, so that none is embedded twice.
+        # The finished chunks of long texts whose other chunks failed, by memory key and text hash.
         self._unfinished: dict[tuple[int, bytes], list[Windows | None]] = {}
+        self.jobs = [
+            Job("backlog", partial(self._step, worker), _POLL_SECONDS, embedder.generation.space)
+            for worker in (_Worker(suspects=True), _Worker(), _Worker(urgent=True))
+        ]
 
     def wake(self, awaited: Collection[int] = ()) -> None:
-        """There may be work. A caller is waiting on the memories `awaited`."""
+        """There may be work. A caller is waiting for the memories `awaited`."""
         self._awaited.update(awaited)
-        for bell in self._bells:
-            bell.set()
+        for job in self.jobs:
+            job.wake.set()
 
-    async def run(self) -> None:
-        async with asyncio.TaskGroup() as workers:
-            workers.create_task(self._work(self._bells[0], suspects=True))
-            workers.create_task(self._work(self._bells[1]))
-            workers.create_task(self._work(self._bells[2], urgent=True))
-
-    async def _work(
-        self, bell: asyncio.Event, *, suspects: bool = False, urgent: bool = False
-    ) -> None:
-        while True:
-            bell.clear()
+    async def _step(self, worker: _Worker) -> Pause:
+        if not worker.unsaved:
+            only = None
+            if worker.urgent:
+                only, self._awaited = self._awaited, set()
+            if (link := self._embedder.link()) is None:
+                return WAITING
+            if only == set() or not (texts := await self._claim(link, worker, only)):
+                return DONE
             try:
-                if await self._step(suspects=suspects, urgent=urgent):
-                    continue
-            except WoodfrogError as error:
-                # The link or the ledger's watch has this failure, and the status shows it.
-                await asyncio.sleep(error.retry_after or _POLL_SECONDS)
-                continue
-            with suppress(TimeoutError):
-                await asyncio.wait_for(bell.wait(), _POLL_SECONDS)
+                worker.unsaved = await self._embed(link, texts, worker.urgent)
+            except OverloadedError as error:  # being asked to slow down is not a failure
+                return Pause(error.retry_after or _POLL_SECONDS, waiting=True)
+        await self._store(worker.unsaved)
+        worker.unsaved = ()
+        return MORE
 
-    async def _step(self, *, suspects: bool, urgent: bool) -> bool:
-        only = None
-        if urgent:
-            only, self._awaited = self._awaited, set()
-        if (link := self._link()) is None or only == set():
-            return False
+    async def _claim(self, link: Link, worker: _Worker, only: set[int] | None) -> list[Text]:
         if not await self._database.read(backlog.has_work, self._generation):
-            return False
-        order = backlog.Order(
+            return []
+        request = backlog.Claim(
             generation=self._generation,
             incarnation=link.incarnation,
             lease=self._lease,
             texts=_MOST_TEXTS,
             characters=self._characters,
-            suspects=suspects,
+            suspects=worker.suspects,
             only=only,
         )
-        jobs = await self._database.write((), backlog.claim, order)
-        if jobs:
-            self._awaited.update((only or set()) - {job.memory_key for job in jobs})
-            await self._store(await self._attempt(link, jobs, urgent))
-        return bool(jobs)
+        texts = await self._database.write((), backlog.claim, request)
+        if texts and only:
+            self._awaited.update(only - set(_keys(texts)))
+        return texts
 
-    async def _attempt(
-        self, link: Link, jobs: Sequence[Job], urgent: bool
-    ) -> list[tuple[Job, Windows | None]]:
-        keys = [job.memory_key for job in jobs]
-        cuts = [chunks.cut(job.text) for job in jobs]
-        done = [self._unfinished.pop((job.memory_key, job.text_hash), []) for job in jobs]
-        owners = [got for cut, got in zip(cuts, done, strict=True) for _ in cut[len(got) :]]
-        todo = [chunk for cut, got in zip(cuts, done, strict=True) for chunk in cut[len(got) :]]
-        next_owner = iter(owners)
+    async def _embed(self, link: Link, texts: Sequence[Text], urgent: bool) -> _Results:
+        # `done` has a list for each text, which grows by one item as each of its chunks returns.
+        done = [self._unfinished.pop((text.memory_key, text.text_hash), []) for text in texts]
+        todo = [
+            (chunk, got)
+            for text, got in zip(texts, done, strict=True)
+            for chunk in chunks.cut(text.text)[len(got) :]
+        ]
+        destinations = (got for _, got in todo)
         try:
-            for number, texts in enumerate(chunks.calls(todo, self._characters)):
+            for number, call in enumerate(chunks.calls([c for c, _ in todo], self._characters)):
                 if number:
-                    await self._hold(jobs, records.now() + self._lease)
+                    await self._hold(texts, records.now() + self._lease)
                 limit = self._settings.batch_deadline
-                for windows in await link.embed(texts, self._model, urgent=urgent, limit=limit):
-                    next(next_owner).append(windows)
+                for windows in await link.embed(call, self._model, urgent=urgent, limit=limit):
+                    next(destinations).append(windows)
                 self._characters = min(_MOST_CHARACTERS, self._characters * 5 // 4)
         except WoodfrogError as error:
-            _DEFERRED.inc(len(jobs))
-            for job, got in zip(jobs, done, strict=True):
+            for text, got in zip(texts, done, strict=True):
                 if got:
-                    self._unfinished[job.memory_key, job.text_hash] = got
-            died = isinstance(error, CallFailedError) and error.died
-            if isinstance(error, CallFailedError) and not died:
-                self._characters = max(_LEAST_CHARACTERS, self._characters // 2)
-                await self._hold(jobs, 0)
-            else:
-                await self._database.write(
-                    _namespaces(jobs),
-                    lambda c: backlog.settle(c, self._generation, keys, died=died),
-                )
+                    self._unfinished[text.memory_key, text.text_hash] = got
+            await self._put_back(texts, error)
             raise
-        return [(job, _joined(got)) for job, got in zip(jobs, done, strict=True)]
+        return [(text, _joined(got)) for text, got in zip(texts, done, strict=True)]
 
-    async def _hold(self, jobs: Sequence[Job], until: int) -> None:
-        keys = [job.memory_key for job in jobs]
-        await self._database.write(_namespaces(jobs), backlog.hold, self._generation, keys, until)
+    async def _put_back(self, texts: Sequence[Text], error: WoodfrogError) -> None:
+        """End the claim on some texts, and record how the attempt ended."""
+        _DEFERRED.inc(len(texts))
+        if isinstance(error, CallFailedError) and not error.died:
+            # It timed out. The next claim will see whether that embedder is still alive.
+            self._characters = max(_LEAST_CHARACTERS, self._characters // 2)
+            await self._hold(texts, 0)
+        else:
+            settle = partial(backlog.settle, died=isinstance(error, CallFailedError))
+            await self._database.write(_namespaces(texts), settle, self._generation, _keys(texts))
 
-    async def _store(self, results: list[tuple[Job, Windows | None]]) -> None:
+    async def _hold(self, texts: Sequence[Text], until: int) -> None:
+        await self._database.write(
+            _namespaces(texts), backlog.hold, self._generation, _keys(texts), until
+        )
+
+    async def _store(self, results: _Results) -> None:
         retry_time = records.now() + int(self._settings.rejected_retry_interval * MICROS)
-        names = _namespaces([job for job, _ in results])
-        while True:
-            try:
-                await self._database.write(
-                    names, backlog.finish, self._generation, results, retry_time
-                )
-                break
-            except WoodfrogError as error:  # the ledger is away; these vectors are paid for
-                await asyncio.sleep(error.retry_after or _POLL_SECONDS)
+        names = _namespaces([text for text, _ in results])
+        await self._database.write(names, backlog.finish, self._generation, results, retry_time)
         rejected = sum(windows is None for _, windows in results)
         _EMBEDDED.inc(len(results) - rejected)
         if rejected:
@@ -162,11 +168,15 @@ class BacklogWorker:
         self._on_vectors()
 
 
-def _namespaces(jobs: Sequence[Job]) -> set[str]:
-    return {job.namespace for job in jobs}
+def _keys(texts: Sequence[Text]) -> list[int]:
+    return [text.memory_key for text in texts]
+
+
+def _namespaces(texts: Sequence[Text]) -> set[str]:
+    return {text.namespace for text in texts}
 
 
 def _joined(parts: list[Windows | None]) -> Windows | None:
-    """A text is searchable by meaning whole, or it is reported."""
+    """A text with one rejected chunk is rejected whole, so that it is never half searchable."""
     usable = [part for part in parts if part is not None]
     return np.concatenate(usable) if len(usable) == len(parts) else None

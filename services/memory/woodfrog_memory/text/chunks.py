@@ -1,4 +1,4 @@
-"""Cuts long texts, so that no call to the embedder is large. It cuts each chunk into windows."""
+"""Cuts long texts into chunks, to keep calls small. The embedder cuts each chunk into windows."""
 
 from collections.abc import Iterator, Sequence
 

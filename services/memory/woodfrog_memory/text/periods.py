@@ -1,4 +1,4 @@
-"""Finds the times that a query names. They are a soft signal: a hit outside them only ranks lower.
+"""Finds the times that a query names. A memory from another time ranks lower, but is still found.
 
 Numeric dates are read in ISO order alone, and words in English. Days are those of UTC.
 """
@@ -21,7 +21,7 @@ _NAMED = re.compile(
     r"|\b(?P<relative>today|yesterday|(?:this|last) (?:week|month|year))\b",
     re.IGNORECASE,
 )
-# How many days back each begins and ends. Generous, since people use them loosely.
+# How many days ago each begins and ends. They are wide, since people use these words loosely.
 _RELATIVE = {"today": (0, 0), "yesterday": (1, 1), "this week": (6, 0), "last week": (13, 1)}
 _RELATIVE |= {
     "this month": (30, 0),
@@ -29,7 +29,7 @@ _RELATIVE |= {
     "this year": (365, 0),
     "last year": (730, 1),
 }
-# A thing is often told in the days after it happened, and seldom long before. Guessed.
+# Guessed. People often mention an event in the days after it, and seldom long before.
 _DAYS_BEFORE, _DAYS_AFTER = 2.0, 10.0
 _EPOCH = date(1970, 1, 1)
 _DAY_MICROS = 86_400_000_000

@@ -17,7 +17,7 @@ _UNSPACED = "".join(
     rf"\p{{scx={script}}}"
     for script in ("Han", "Hira", "Kana", "Hang", "Thai", "Laoo", "Khmr", "Mymr", "Tibt", "Yiii")
 )
-_PIECES = regex.compile(
+_RUNS_AND_WORDS = regex.compile(
     rf"(?V1)([[\p{{L}}\p{{Nl}}]&&[{_UNSPACED}]](?:[[\p{{L}}\p{{Nl}}]&&[{_UNSPACED}]]|\p{{M}})*)"
     rf"|([[\p{{L}}\p{{N}}]--[{_UNSPACED}]](?:[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]|\p{{M}})*[+#]{{0,2}}"
     rf"|\p{{Extended_Pictographic}})"
@@ -26,9 +26,9 @@ _LETTER = regex.compile(r"\P{M}\p{M}*")
 _HAN = regex.compile(r"\p{Han}")
 # Marks that writers of these scripts often leave out. Elsewhere a mark is part of the spelling.
 _OPTIONAL_MARKS = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}]|е)\p{Mn}+")
-# Soft hyphens, joiners and variation selectors; but a zero-width space does part words.
+# Soft hyphens, joiners and variation selectors. A zero-width space stays, as it separates words.
 _INVISIBLE = regex.compile(r"(?V1)[\p{Default_Ignorable_Code_Point}\u0640--\u200b]")
-# A script tells the language well enough for stemming, except for Latin, which is taken as English.
+# The stemmer is chosen by a word's script. Every word in the Latin script is stemmed as English.
 _STEMMERS = [
     (regex.compile(rf"\p{{{script}}}"), Stemmer.Stemmer(language, 0))
     for script, language in {
@@ -46,7 +46,7 @@ _LONGEST_TERM = 64
 def of_document(text: str) -> list[str]:
     """Every term of a text, with repeats. Stop words stay, for queries that hold nothing else."""
     found: list[str] = []
-    for run, word in _pieces(text):
+    for run, word in _split(text):
         if word:
             found.append(_stem(word))
         else:
@@ -56,10 +56,10 @@ def of_document(text: str) -> list[str]:
 
 
 def of_query(text: str) -> tuple[list[str], list[str]]:
-    """A query's distinct terms: those that tell, and its stop words."""
+    """A query's distinct terms: first those that carry meaning, then its stop words."""
     telling: list[str] = []
     stop: list[str] = []
-    for run, word in _pieces(text):
+    for run, word in _split(text):
         if word:
             (stop if word in STOP_WORDS else telling).append(_stem(word))
         else:
@@ -69,11 +69,11 @@ def of_query(text: str) -> tuple[list[str], list[str]]:
     return list(dict.fromkeys(telling)), list(dict.fromkeys(stop))
 
 
-def _pieces(text: str) -> list[tuple[str, str]]:
+def _split(text: str) -> list[tuple[str, str]]:
     """Runs of unspaced script, as (run, ""), and words, as ("", word)."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
-    return _PIECES.findall(text.casefold())
+    return _RUNS_AND_WORDS.findall(text.casefold())
 
 
 def _letters(run: str) -> list[str]:

@@ -11,13 +11,14 @@ from woodfrog import fields
 from woodfrog.errors import Reason
 from woodfrog.v1 import memory_pb2 as pb
 from woodfrog_memory.app.add import Added, BatchAdded
-from woodfrog_memory.app.status import SpaceState, Status
+from woodfrog_memory.app.parts.monitor import SpaceState, Status
 from woodfrog_memory.app.write import Written
-from woodfrog_memory.jobs.backup.runner import BackupRun
+from woodfrog_memory.ledger.backup.history import BackupRun
 from woodfrog_memory.ledger.embeddings.backlog import State
+from woodfrog_memory.model.jobs import JobStatus
 from woodfrog_memory.model.records import MICROS, Outcome, Record
-from woodfrog_memory.search import duplicates
-from woodfrog_memory.search.searcher import Answer
+from woodfrog_memory.search.duplicates import pairs
+from woodfrog_memory.search.query import Answer
 
 _OUTCOMES = {
     Outcome.CREATED: pb.OUTCOME_CREATED,
@@ -94,7 +95,7 @@ def answer(found: Answer) -> pb.SearchMemoriesResponse:
     )
 
 
-def duplicate_report(report: duplicates.Report) -> pb.ListDuplicatesResponse:
+def duplicate_report(report: pairs.Report) -> pb.ListDuplicatesResponse:
     return pb.ListDuplicatesResponse(
         pairs=[
             pb.DuplicatePair(first=memory(a), second=memory(b), score=score)
@@ -125,7 +126,7 @@ def space(state: SpaceState) -> pb.SpaceStatus:
     return reply
 
 
-def status(now: Status, backup: BackupRun | None) -> pb.MemoryServiceGetStatusResponse:
+def status(now: Status) -> pb.MemoryServiceGetStatusResponse:
     process = psutil.Process()
     return pb.MemoryServiceGetStatusResponse(
         pid=process.pid,
@@ -146,7 +147,19 @@ def status(now: Status, backup: BackupRun | None) -> pb.MemoryServiceGetStatusRe
             for namespace, memory_id, state in now.set_aside
         ],
         spaces=[space(state) for state in now.spaces if not state.retired],
-        backup=_backup(backup) if backup else None,
+        backup=_backup(now.backup) if now.backup else None,
+        jobs=map(_job, now.jobs),
+    )
+
+
+def _job(job: JobStatus) -> pb.JobStatus:
+    return pb.JobStatus(
+        name=job.name,
+        space=job.space,
+        state=job.state,
+        last_success_time=_time(job.last_success_time),
+        last_error=job.last_error,
+        last_error_time=_time(job.last_error_time),
     )
 
 

@@ -1,16 +1,25 @@
 """The RPCs of MemoryService. Each decodes its request, calls a use case, and encodes the result."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import asdict
 
 from google.protobuf.message import Message
 
-from woodfrog.errors import WoodfrogError
 from woodfrog.serving.server import Call
 from woodfrog.v1 import memory_pb2 as pb
 from woodfrog_memory.api.grpc import decode, encode
-from woodfrog_memory.app import add, backup, duplicates, erase, read, reindex, search, verify, write
+from woodfrog_memory.app import (
+    add,
+    backup,
+    duplicates,
+    erase,
+    read,
+    reindex,
+    search,
+    status,
+    verify,
+    write,
+)
 from woodfrog_memory.app.caller import Caller
 from woodfrog_memory.app.service import Service
 from woodfrog_memory.app.writer import WriteOptions
@@ -175,10 +184,7 @@ class Handlers:
     async def get_status(
         self, request: pb.MemoryServiceGetStatusRequest, call: Call
     ) -> pb.MemoryServiceGetStatusResponse:
-        prefix, backup = call.grant.prefix, None
-        with suppress(WoodfrogError):  # the ledger is away, which the rest of the status says
-            backup = None if prefix else await self._service.backups.status()
-        return encode.status(await self._service.monitor.status(prefix), backup)
+        return encode.status(await status.get_status(self._service, decode.caller(call)))
 
     async def backup(self, request: pb.BackupRequest, call: Call) -> pb.BackupResponse:
         report = await backup.back_up(self._service, request.target)

@@ -1,13 +1,15 @@
-"""Which backend the settings choose.
+"""Chooses the backend that the settings name.
 
-The server's module is imported only when used, since qdrant-client is slow to load and large.
+The Qdrant backend is imported only when it is used, since qdrant-client is large and slow to load.
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from woodfrog.settings import MemorySettings
-from woodfrog_memory.index.backends import embedded
-from woodfrog_memory.index.vector_index import Backend
+from woodfrog_memory.index.backends.embedded import folders
+from woodfrog_memory.index.backends.embedded.backend import EmbeddedBackend
+from woodfrog_memory.index.vector_index import Backend, FaultError
 from woodfrog_memory.ledger.embeddings.generations import Generation
 from woodfrog_memory.ledger.store import Store
 
@@ -19,22 +21,30 @@ def backend(settings: MemorySettings, store: Store, generation: Generation) -> B
         raise ValueError("a generation has no index until it is bound to a model")
     dimension = generation.model.dimension
     if not settings.qdrant_url:
-        return embedded.EmbeddedBackend(
-            settings.data / _FOLDER, store.epoch, generation.key, dimension
-        )
-    from woodfrog_memory.index.backends import qdrant
+        return EmbeddedBackend(settings.data / _FOLDER, store.epoch, generation.key, dimension)
+    from woodfrog_memory.index.backends.qdrant.backend import QdrantBackend
 
-    return qdrant.QdrantBackend(settings, store, generation.key, dimension)
+    return QdrantBackend(settings, store, generation.key, dimension)
 
 
 def discard_others(
     settings: MemorySettings, store: Store, keep: Collection[int], *, other_epochs: bool
 ) -> None:
-    # After a move to a server, no embedded index is wanted: erasures would not reach it.
-    embedded.discard_others(
+    """Delete this store's indexes, except those of the generations in `keep`. It blocks."""
+    # After a move to a server every embedded index goes, since erasures would no longer reach it.
+    folders.discard_others(
         settings.data / _FOLDER, store.epoch, () if settings.qdrant_url else keep
     )
     if settings.qdrant_url:
-        from woodfrog_memory.index.backends import qdrant
+        from woodfrog_memory.index.backends.qdrant import catalog
 
-        qdrant.discard_others(settings, store, keep, other_epochs=other_epochs)
+        catalog.discard_others(settings, store, keep, other_epochs=other_epochs)
+
+
+def try_to_discard(settings: MemorySettings, store: Store, keep: Collection[int]) -> None:
+    """Like `discard_others`, for every epoch, but it leaves what cannot be reached now.
+
+    Each generation's builder does the same whenever it has a new build, and reports a failure.
+    """
+    with suppress(FaultError, OSError):
+        discard_others(settings, store, keep, other_epochs=True)

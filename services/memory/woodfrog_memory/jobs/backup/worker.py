@@ -1,7 +1,7 @@
-"""Runs one backup in a child process, where it holds neither the service's GIL nor its exit.
+"""Runs one backup in a child process, so that it cannot hold the service's GIL or delay its exit.
 
-The order goes over standard input, since a command line would show its passwords to everyone. The
-child stops when that pipe closes, so it does not outlive the service.
+The two addresses go over standard input, since a command line would show their passwords to
+everyone. The child stops when that pipe closes, so it does not outlive the service.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ from woodfrog_memory.ledger.database import Database, is_postgres_url
 
 log = structlog.get_logger()
 
-# Guessed: time to roll back, after which the target's database does so itself.
+# Guessed: how long the child has to roll back. If it is killed, the target's database does that.
 _STOP_SECONDS = 1
 
 
@@ -93,12 +93,12 @@ def _stop_with_parent() -> None:
 
 
 def _main() -> None:
-    # By an exception, so that the target is rolled back and no journal is left beside it.
+    # A signal becomes an exception, so that the target is rolled back and no journal is left.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
-    if order := sys.stdin.readline():
+    if request := sys.stdin.readline():
         threading.Thread(target=_stop_with_parent, daemon=True).start()
-        reply = _answer(*json.loads(order))
+        reply = _answer(*json.loads(request))
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         print(json.dumps(reply), flush=True)
 

@@ -13,7 +13,7 @@ from woodfrog_memory.ledger.backup import layout, locks, tables
 from woodfrog_memory.ledger.backup.locations import Location
 from woodfrog_memory.ledger.database import Database
 
-# Guessed: long enough to outwait a glance at the file, short enough for a prompt refusal.
+# Guessed: long enough to wait for a brief reader of the file, and short enough to refuse promptly.
 _BUSY_SECONDS = 2
 
 
@@ -78,15 +78,6 @@ def connected(location: Location) -> Iterator[sa.Connection]:
         engine.dispose()
 
 
-def sync_path(path: Path) -> None:
-    """Make a file, or a folder's list of names, durable."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def _sqlite(path: Path) -> sa.Engine:
     if not path.is_file():
         raise Reason.INVALID_ARGUMENT.error(f"{path} is not a file; a backup is one SQLite file")
@@ -94,11 +85,11 @@ def _sqlite(path: Path) -> sa.Engine:
         raise _no_database(str(path))
 
     def connect() -> sqlite3.Connection:
-        # Writable even to read, if it may be: SQLite must undo what a killed run left.
+        # It is opened writable even for reading, so that SQLite can roll back a killed run.
         connection = sqlite3.connect(
             f"{path.as_uri()}?mode=rw", uri=True, timeout=_BUSY_SECONDS, isolation_level=None
         )
-        # It keeps SQLite's rollback journal: one file at rest, also on a network or read-only disk.
+        # It does not use WAL mode, so a backup is one file, and works on a network disk too.
         for pragma in ("synchronous = EXTRA", "secure_delete = ON", "cache_size = -32768"):
             connection.execute(f"PRAGMA {pragma}")
         return connection

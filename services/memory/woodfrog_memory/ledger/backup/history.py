@@ -4,12 +4,15 @@ from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
+from woodfrog.errors import WoodfrogError
 from woodfrog_memory.ledger import schema
 from woodfrog_memory.model.records import MICROS
 
 RUNNING, OK, ERROR = "running", "ok", "error"
+#: What reading or saving the record, or taking the lock, may raise when the ledger is away.
+LEDGER_FAULTS = (WoodfrogError, sa.exc.SQLAlchemyError)
 
-# Guessed: soon enough to outlast a short outage, seldom enough to spare a broken target.
+# Guessed: the longest wait before a failed run is tried again.
 _RETRY_SECONDS = 300
 
 
@@ -28,7 +31,7 @@ class BackupRun:
 
 
 def merge(one: BackupRun, other: BackupRun) -> BackupRun:
-    """What two records of one target come to, in whichever order they were learnt."""
+    """Combine two records of one target. The order of the arguments does not matter."""
     both = (one, other)
     later = max(both, key=lambda run: (run.start_time, (RUNNING, ERROR, OK).index(run.state)))
     success = later.last_success_time or one.last_success_time or other.last_success_time
@@ -36,7 +39,7 @@ def merge(one: BackupRun, other: BackupRun) -> BackupRun:
 
 
 def seconds_until_due(last: BackupRun | None, interval: float, now: int) -> float:
-    """Zero or less: it is due."""
+    """The wait before the next scheduled run. It is zero or less if that is due now."""
     if last is None:
         return 0
     if last.state == OK and last.last_success_time is not None:

@@ -1,6 +1,7 @@
 """What a backup holds: a ledger's tables, and a manifest in place of the ledger's version table.
 
-Without that table no service takes a backup for a ledger. It is lent back only for a migration.
+Without the version table, a service cannot mistake a backup for a ledger and write to it. The
+table is put back only for the length of a migration.
 """
 
 from typing import Any

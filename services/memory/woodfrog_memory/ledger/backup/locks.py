@@ -17,10 +17,10 @@ _CLASS = 0x57464F42
 RUN, TARGET = 1, 2
 
 _SETTINGS = {
-    # A living holder is never timed out,
+    # The server never ends the transaction of a process that is alive.
     "idle_in_transaction_session_timeout": "0",
     "statement_timeout": "0",
-    # and one whose host has vanished is noticed in about a minute, not in two hours.
+    # It notices a host that has vanished in about a minute, and not in the default two hours.
     "tcp_keepalives_idle": "30",
     "tcp_keepalives_interval": "10",
     "tcp_keepalives_count": "3",
@@ -42,7 +42,7 @@ def try_postgres(connection: sa.Connection, which: int) -> bool:
 
 
 class RunLock:
-    """One run at a time for a ledger. Only one process serves a SQLite ledger, so a flag does."""
+    """Allows one run at a time. Only one process serves a SQLite ledger, so a flag is enough."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings import MemorySettings
-from woodfrog_memory.ledger import schema, store
+from woodfrog_memory.ledger import files, schema, store
 from woodfrog_memory.ledger.backup import archive, layout, locations, locks, tables
 from woodfrog_memory.ledger.database import WHOLE_STORE, Database
 from woodfrog_memory.ledger.lookup import keywords
@@ -60,33 +60,35 @@ def _into_file(backup: sa.Connection, manifest: layout.Manifest, path: Path) -> 
             draft.touch(mode=0o600)
             with closing(Database(draft)) as database:
                 _fill(backup, manifest, database)
-                # Closing would do this too, but would keep a failure to itself.
+                # Closing would do this too, but would not report a failure.
                 if not database.truncate_log():
                     raise Reason.LOCKED.error(f"another program is reading {draft}. {_NOTHING}")
-            archive.sync_path(draft)
+            files.sync(draft)
             with closing(Database(draft)) as database, database.reading() as written:
                 if written.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
                     raise Reason.VERIFICATION_FAILED.error(
                         f"the new ledger reads back damaged: check the disk of {folder}. {_NOTHING}"
                     )
             draft.rename(path)
-            archive.sync_path(folder)
+            files.sync(folder)
         finally:
             _remove(draft)
 
 
-def _files(path: Path) -> list[Path]:
+def _with_companions(path: Path) -> list[Path]:
     return [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-shm", "-journal")]
 
 
 def _remove(path: Path) -> None:
-    for file in _files(path):
+    for file in _with_companions(path):
         file.unlink(missing_ok=True)
 
 
 def _refuse_existing(path: Path) -> None:
-    # A log without its ledger counts: SQLite would replay it into the new one.
-    if found := [file.name for file in _files(path) if file.exists() or file.is_symlink()]:
+    # A leftover write-ahead log counts too, since SQLite would replay it into the new ledger.
+    if found := [
+        file.name for file in _with_companions(path) if file.exists() or file.is_symlink()
+    ]:
         raise _occupied(f"{path.parent} holds {', '.join(found)}", "another --data folder")
 
 
@@ -130,7 +132,7 @@ def _begin_epoch(ledger: sa.Connection) -> None:
             scrubbed_erasures=row.erasures,
         )
     )
-    # Left as they are, the attempts that the snapshot caught in flight would count as crashes.
+    # Texts that were being embedded during the backup would otherwise look like crashes.
     in_flight = backlog.update().where(backlog.c.sent_to.is_not(None))
     ledger.execute(in_flight.values(sent_to=None, not_before=0))
 

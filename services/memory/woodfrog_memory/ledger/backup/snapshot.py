@@ -18,7 +18,7 @@ _FAULTS = (archive.UnreachableError, layout.DamagedError, sa.exc.DBAPIError, OSE
 
 
 def back_up(ledger: Database, target: Location) -> list[TableReport]:
-    """Blocking, and heavy on the interpreter: the service runs it in a process of its own."""
+    """It blocks and holds the GIL for long, so the service runs it in a separate process."""
     with ledger.reading() as source:
         locks.outlast_timeouts(source)
         identity, time = store.read(source), records.now()
@@ -52,7 +52,7 @@ def back_up(ledger: Database, target: Location) -> list[TableReport]:
 
 
 def _refuse_working_files(ledger: Database, target: Location) -> None:
-    """These may be empty or absent, so their contents would not give them away."""
+    """Refuse a ledger's own files by name, since they may be empty or absent for now."""
     if isinstance(target.address, Path):
         path = target.address.resolve()
         itself = isinstance(ledger.location, Path) and path == ledger.location.resolve()
@@ -90,7 +90,7 @@ def _copy_tables(source: sa.Connection, copy: sa.Connection, target: Location) -
         for connection in (source, copy):
             connection.exec_driver_sql("SAVEPOINT one_table")
         try:
-            reports.append(tables.copy(source, copy, table, _refuse_rot))
+            reports.append(tables.copy(source, copy, table, _refuse_damaged_text))
         except tables.FAULTS as error:
             failed[table.name] = tables.cause(error)
             try:
@@ -106,8 +106,8 @@ def _copy_tables(source: sa.Connection, copy: sa.Connection, target: Location) -
     return reports
 
 
-def _refuse_rot(table: sa.Table, row: tables.Row) -> None:
-    """A text that decayed in the ledger must not replace its good copy."""
+def _refuse_damaged_text(table: sa.Table, row: tables.Row) -> None:
+    """A text that was damaged in the ledger must not replace its good copy."""
     if table is schema.memories:
         memory = dict(zip(table.c.keys(), row, strict=True))
         if records.text_hash(memory["text"]) != memory["text_hash"]:
@@ -118,7 +118,7 @@ def _refuse_rot(table: sa.Table, row: tables.Row) -> None:
 
 
 def _scrub(target: Location, erasures: int) -> None:
-    """Rewrite the target, in whose pages removed rows linger. The next run retries a failure."""
+    """Rewrite the target, whose pages still hold erased rows. The next run retries a failure."""
     try:
         with archive.connected(target) as connection:
             if connection.dialect.name == "sqlite":

@@ -75,7 +75,7 @@ def copy(
         closing(_rows(source, table, "reading the original")) as wanted,
         closing(_rows(target, table, "reading the copy")) as held,
     ):
-        # Rows are written behind `old`, so the walk never meets its own writes.
+        # Only rows with keys before `old` are written, so the loop never reads its own writes.
         old = next(held, None)
         for new in wanted:
             encoded = encode(new)
@@ -149,7 +149,7 @@ class _Writer:
         self._flush_if_full()
 
     def upsert(self, row: Row, size: int, *, may_clash: bool) -> None:
-        # A row in its way on any unique index is stale, since the original has that index too.
+        # A row that clashes with this one on a unique index cannot be in the original, so it goes.
         if may_clash:
             for doomed, pick in zip(self._doomed, self._pickers, strict=True):
                 doomed.append(pick(row))

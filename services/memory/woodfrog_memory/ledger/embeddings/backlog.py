@@ -1,8 +1,10 @@
-"""Memories that lack a vector, and the record of each attempt to get one.
+"""The backlog: memories that have no vectors yet, and the record of each attempt to get them.
 
-An attempt is written down before it is sent. If it is never settled, and the embedder that it went
-to is gone, then that embedder died with the text in hand. Such texts become suspects and go singly,
-and one that kills an embedder twice while alone is quarantined. A timeout with no death is nothing.
+The record exists to find a text that crashes the embedder. An attempt is stored before the texts
+are sent, with the embedder's incarnation, which names its process. If the attempt gets no answer
+and a different process is running afterwards, the embedder died while it had those texts. They
+become suspects, and are sent one at a time. A text that crashes an embedder twice on its own is
+quarantined. A timeout with the same process still running does not count against a text.
 """
 
 from collections.abc import Collection, Sequence
@@ -17,7 +19,7 @@ from woodfrog_memory.ledger.embeddings import vectors
 from woodfrog_memory.ledger.sql import among
 from woodfrog_memory.model import records
 
-#: In place of an incarnation: the connection broke under the attempt, whoever answers now.
+#: Stored in place of an incarnation when the connection broke during the attempt.
 DIED = "died"
 _STRIKES = 2
 
@@ -37,7 +39,9 @@ SET_ASIDE = (State.REJECTED, State.QUARANTINED)
 
 
 @dataclass(frozen=True)
-class Job:
+class Text:
+    """A memory's text, as it was when a worker claimed it."""
+
     memory_key: int
     namespace: str
     text_hash: bytes
@@ -45,7 +49,7 @@ class Job:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order:
+class Claim:
     """What a worker asks to claim."""
 
     generation: int
@@ -54,7 +58,7 @@ class Order:
     lease: int
     texts: int
     characters: int
-    #: Whether this worker is the one that sends suspects. They must not overlap with each other.
+    #: Whether to take suspects. Only one worker does, so that two are never sent together.
     suspects: bool = False
     #: Only these memories.
     only: Collection[int] | None = None
@@ -92,7 +96,7 @@ def enqueue_space(connection: sa.Connection, generation: int, space: str, at: in
 
 
 def has_work(connection: sa.Connection, generation: int) -> bool:
-    """Whether a claim might get anything. It spares an idle ledger the write."""
+    """Whether a claim might get anything. Asking first saves an idle ledger a write."""
     due = _row.not_before <= records.now()
     states = _row.state.in_([*PENDING, State.REJECTED])
     return bool(
@@ -105,24 +109,24 @@ def any_pending(connection: sa.Connection, generation: int) -> bool:
     return bool(connection.scalar(sa.select(pending)))
 
 
-def claim(connection: sa.Connection, order: Order) -> list[Job]:
+def claim(connection: sa.Connection, request: Claim) -> list[Text]:
     """Take the next texts to embed, and record the attempt. It never waits for another worker."""
     now = records.now()
-    mine = _row.generation == order.generation
+    mine = _row.generation == request.generation
     _judge(
-        connection, mine & _row.sent_to.is_not(None) & (_row.not_before <= now), order.incarnation
+        connection, mine & _row.sent_to.is_not(None) & (_row.not_before <= now), request.incarnation
     )
     free = sa.select(_row.memory_key, _row.characters).with_for_update(skip_locked=True)
     free = free.where(mine, _row.sent_to.is_(None), _row.not_before <= now).order_by(
         _row.memory_key
     )
-    if order.only is not None:
-        free = free.where(among(_row.memory_key, order.only))
+    if request.only is not None:
+        free = free.where(among(_row.memory_key, request.only))
     keys: list[int] = []
     for state in (State.SUSPECT, State.WAITING, State.REJECTED):
-        if keys or (state is State.SUSPECT and not order.suspects):
+        if keys or (state is State.SUSPECT and not request.suspects):
             continue
-        room, most = order.characters, 1 if state is State.SUSPECT else order.texts
+        room, most = request.characters, 1 if state is State.SUSPECT else request.texts
         for key, characters in connection.execute(
             free.where(_row.state == state).limit(most)
         ).all():
@@ -133,18 +137,19 @@ def claim(connection: sa.Connection, order: Order) -> list[Job]:
     if not keys:
         return []
     attempt = {
-        "sent_to": order.incarnation,
+        "sent_to": request.incarnation,
         "sent_alone": int(len(keys) == 1),
-        "not_before": now + order.lease,
+        "not_before": now + request.lease,
     }
-    connection.execute(_table.update().where(_these(order.generation, keys)).values(attempt))
+    connection.execute(_table.update().where(_these(request.generation, keys)).values(attempt))
     memory, names = _memories.c, schema.namespaces
     texts = sa.select(memory.key, names.c.name, memory.text_hash, memory.text)
     texts = texts.join(names, names.c.key == memory.namespace_key).where(among(memory.key, keys))
-    return [Job(*row) for row in connection.execute(texts.order_by(memory.key))]
+    return [Text(*row) for row in connection.execute(texts.order_by(memory.key))]
 
 
 def _judge(connection: sa.Connection, unsettled: sa.ColumnElement[bool], incarnation: str) -> None:
+    """End the attempts that got no answer, and count a crash if the embedder has changed."""
     query = sa.select(_table).where(unsettled).with_for_update(skip_locked=True)
     for row in connection.execute(query).all():
         verdict: dict[str, object] = {"sent_to": None}
@@ -163,13 +168,13 @@ def hold(connection: sa.Connection, generation: int, keys: Sequence[int], until:
 
 
 def settle(connection: sa.Connection, generation: int, keys: Sequence[int], *, died: bool) -> None:
-    """End an attempt that got no vectors: the embedder turned it away, or died under it."""
+    """End an attempt that got no vectors: the embedder refused it, or died during it."""
     update = _table.update().where(_these(generation, keys), _row.sent_to.is_not(None))
     connection.execute(update.values(sent_to=DIED if died else None, not_before=0))
 
 
 def note_death(connection: sa.Connection, generation: int, key: int) -> None:
-    """The embedder died with this one text in hand, before it had a row here."""
+    """Record that the embedder died on this one text, before the memory was committed."""
     waiting = _table.update().where(_these(generation, [key]), _row.state.in_(PENDING))
     connection.execute(waiting.values(sent_to=DIED, sent_alone=1, not_before=0))
 
@@ -189,26 +194,26 @@ def retry_set_aside(connection: sa.Connection) -> int:
 def finish(
     connection: sa.Connection,
     generation: int,
-    results: Sequence[tuple[Job, vectors.Windows | None]],
+    results: Sequence[tuple[Text, vectors.Windows | None]],
     retry_time: int,
 ) -> None:
-    """Store each job's vectors, or set it aside if it has none.
+    """Store each text's vectors, or set the text aside if it has none.
 
-    A job whose memory has since changed, gone, or been embedded by another worker is dropped.
+    A text whose memory has since changed, gone, or been embedded by another worker is skipped.
     """
     query = sa.select(_row.memory_key, _row.text_hash, _row.namespace_key)
-    query = query.where(_these(generation, [job.memory_key for job, _ in results]))
+    query = query.where(_these(generation, [text.memory_key for text, _ in results]))
     wanted = {
         (key, text_hash): namespace for key, text_hash, namespace in connection.execute(query)
     }
     done, rejected = [], []
-    for job, windows in results:
-        if (namespace_key := wanted.get((job.memory_key, job.text_hash))) is None:
+    for text, windows in results:
+        if (namespace_key := wanted.get((text.memory_key, text.text_hash))) is None:
             continue
         if windows is None:
-            rejected.append(job.memory_key)
+            rejected.append(text.memory_key)
         else:
-            done.append((generation, job.memory_key, namespace_key, windows))
+            done.append((generation, text.memory_key, namespace_key, windows))
     if rejected:
         aside = {"state": State.REJECTED, "sent_to": None, "not_before": retry_time}
         connection.execute(_table.update().where(_these(generation, rejected)).values(aside))

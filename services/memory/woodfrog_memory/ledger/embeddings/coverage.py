@@ -1,4 +1,7 @@
-"""How much of a scope is not searchable by meaning. It reads the backlog and the log's tail."""
+"""How much of a scope is not yet searchable by meaning.
+
+That is the backlog, plus the vectors in the part of the change log that the index has not applied.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -20,10 +23,11 @@ _memories = schema.memories
 
 @dataclass(frozen=True)
 class Coverage:
-    #: Lacking a vector, or having one that the index lacks.
+    #: Memories that have no vector yet, or whose vector is not yet in the index.
     pending: int = 0
     #: When the oldest of those began to wait.
     pending_since: int | None = None
+    #: Memories that the embedder rejected or crashed on.
     set_aside: int = 0
 
     def overdue(self, grace: float) -> Outage | None:
@@ -38,7 +42,7 @@ class Coverage:
 
 
 def of(view: View, generation: int, position: int | None) -> Coverage:
-    """The coverage of an index that has applied the changes through `position`, or is unusable."""
+    """`position` is the last change that the index has applied, or None if it is unusable."""
     waiting, lagging = _WAITING, _LAGGING
     if view.scope.filter is not None:
         waiting = _matching(view, waiting, _backlog.c.memory_key)
@@ -97,7 +101,7 @@ def is_empty(connection: sa.Connection, generation: int) -> bool:
 
 
 def _size(view: View) -> int:
-    """The memories in scope. The kept totals spare a scan, unless a filter or spaces part them."""
+    """The memories in scope. With no filter and one space, the stored totals save a scan."""
     spaces = {generation.space for generation in generations.read(view.connection)}
     return view.documents if view.scope.filter is None and len(spaces) == 1 else view.count()
 

@@ -1,10 +1,15 @@
-"""Which model each space is bound to, and which it is moving to."""
+"""Which model each space is bound to, and which it is moving to.
 
+A generation is one space's vectors under one model. The live generation answers searches.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from woodfrog_memory.ledger import schema
+from woodfrog_memory.ledger.database import WHOLE_STORE, Database
 from woodfrog_memory.ledger.embeddings import backlog
 from woodfrog_memory.model import records
 
@@ -41,6 +46,15 @@ def create_spaces(connection: sa.Connection, spaces: list[str]) -> None:
         connection.execute(_table.insert().values(space=space, live=1))
 
 
+def ensure_spaces(database: Database, spaces: Collection[str]) -> None:
+    """Create those that are missing. If none is, it writes nothing, so it works on a full disk."""
+    with database.reading() as connection:
+        missing = set(spaces) - {generation.space for generation in read(connection)}
+    if missing:
+        with database.writing(WHOLE_STORE) as connection:
+            create_spaces(connection, list(missing))
+
+
 def bind(connection: sa.Connection, generation: int, model: Model) -> None:
     """Bind a generation to its first model. If another replica was quicker, that one stands."""
     unbound = (_table.c.key == generation) & _table.c.fingerprint.is_(None)
@@ -73,8 +87,16 @@ def finish_move(connection: sa.Connection, generation: Generation) -> None:
     connection.execute(_table.update().where(_table.c.key == generation.key).values(live=1))
 
 
+def finish_move_if_embedded(connection: sa.Connection, generation: Generation) -> bool:
+    """Like `finish_move`, but it does nothing, and returns False, while any text is waiting."""
+    complete = not backlog.any_pending(connection, generation.key)
+    if complete:
+        finish_move(connection, generation)
+    return complete
+
+
 def _drop(connection: sa.Connection, generation: int) -> None:
-    # Its index is discarded whole, so the change log need not hear of each vector.
+    # Its index is discarded whole, so these removals are not written to the change log.
     for table in (schema.vectors, schema.backlog):
         connection.execute(table.delete().where(table.c.generation == generation))
     connection.execute(_table.delete().where(_table.c.key == generation))

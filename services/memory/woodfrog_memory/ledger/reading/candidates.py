@@ -1,16 +1,19 @@
-"""Checks what the indexes found against the ledger, and reads what ranking needs of it."""
+"""The queries of a search: they check what the indexes found, and read what ranking needs."""
 
-from collections.abc import Collection, Sequence
+import functools
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from woodfrog_memory.ledger import rows, schema
+from woodfrog_memory.ledger.embeddings import generations, vectors
+from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.ledger.reading import reads
 from woodfrog_memory.ledger.reading.reads import Statement, View
 from woodfrog_memory.ledger.sql import among_parameter
+from woodfrog_memory.model.candidates import Facts
 from woodfrog_memory.model.records import Record
-from woodfrog_memory.search.fusion import NEIGHBOUR_SHARES, Facts
 
 _memories, _vectors = schema.memories, schema.vectors
 _memory = _memories.c
@@ -23,20 +26,28 @@ def by_key(view: View, keys: Collection[int]) -> dict[int, Facts]:
 
 
 def by_vector(view: View, vector_keys: Collection[int]) -> dict[int, Facts]:
-    """Those of these vectors that are current, and of visible memories in scope."""
+    """Those of these vectors that are current, and belong to visible memories in scope."""
     found = view.run(view.filtered(_BY_VECTOR, finding=False), keys=vector_keys).all()
     return {row[0]: Facts(*row[1:]) for row in found}
 
 
-def neighbours(view: View, keys: Collection[int]) -> dict[int, Sequence[int | None]]:
-    """The keys around each of these memories in its thread, in the order of NEIGHBOUR_SHARES."""
-    found = view.run(_NEIGHBOURS, keys=keys).all() if keys else ()
+def records(view: View, keys: Collection[int]) -> dict[int, Record]:
+    """These memories in full. The scope is not checked again."""
+    return rows.by_key(view.connection, keys)
+
+
+def centres(view: View, generation: int, keys: Collection[int]) -> dict[int, Windows]:
+    """The vector that stands for the whole text, for those of these memories that have vectors."""
+    stored = vectors.of_memories(view.connection, generation, keys)
+    return {key: vectors.centre(each.windows) for key, each in stored.items()}
+
+
+def neighbours(
+    view: View, keys: Collection[int], distances: tuple[int, ...]
+) -> dict[int, Sequence[int | None]]:
+    """For each memory, the keys at these distances from it in its thread. -1 is the one before."""
+    found = view.run(_neighbours(distances), keys=keys).all() if keys else ()
     return {row[0]: row[1:] for row in found}
-
-
-def vectors_in_scope(view: View, generation: int) -> list[int]:
-    query = view.matching(_vectors.c.key).join(_vectors, _vectors.c.memory_key == _memory.key)
-    return list(view.run(query.where(_vectors.c.generation + 0 == generation)).scalars())
 
 
 def around(view: View, record: Record, count: int) -> tuple[list[Record], list[Record]]:
@@ -51,6 +62,28 @@ def around(view: View, record: Record, count: int) -> tuple[list[Record], list[R
     before = view.run(thread.where(_memory.key < record.key).order_by(_memory.key.desc())).all()
     after = view.run(thread.where(_memory.key > record.key).order_by(_memory.key)).all()
     return list(map(rows.to_record, reversed(before))), list(map(rows.to_record, after))
+
+
+def vectors_in_scope(view: View, generation: int) -> list[int]:
+    """The vector keys of all the memories in scope."""
+    query = view.matching(_vectors.c.key).join(_vectors, _vectors.c.memory_key == _memory.key)
+    return list(view.run(query.where(_vectors.c.generation + 0 == generation)).scalars())
+
+
+def types_in_scope(view: View, batch_size: int) -> Iterator[dict[int, str]]:
+    """The type of every memory in scope, by key, in batches and in written order."""
+    found = view.run(view.matching(_memory.key, _memory.type).order_by(_memory.key))
+    return ({key: kind or "" for key, kind in batch} for batch in found.partitions(batch_size))
+
+
+def generation_exists(view: View, generation: int) -> bool:
+    return any(each.key == generation for each in generations.read(view.connection))
+
+
+@functools.cache
+def _neighbours(distances: tuple[int, ...]) -> Statement:
+    query = sa.select(_memory.key, *map(_neighbour, distances))
+    return query.where(among_parameter(_memory.key, "keys"))
 
 
 def _neighbour(distance: int) -> sa.ColumnElement[Any]:
@@ -70,10 +103,7 @@ def _in_scope(statement: Statement) -> Statement:
     return statement.where(reads.IN_NAMESPACES_CHECK, reads.IN_SPACE, reads.visible(_memory))
 
 
-_FACTS = (_memory.key, _memory.version, _memory.moment, _memory.importance, _memory.thread)
-_NEIGHBOURS = sa.select(_memory.key, *map(_neighbour, NEIGHBOUR_SHARES)).where(
-    among_parameter(_memory.key, "keys")
-)
+_FACTS = [_memory[name] for name in Facts._fields]
 _BY_KEY = _in_scope(sa.select(*_FACTS).where(among_parameter(_memory.key, "keys")))
 _BY_VECTOR = _in_scope(
     sa.select(_vectors.c.key, *_FACTS)

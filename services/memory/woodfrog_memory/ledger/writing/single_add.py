@@ -70,8 +70,8 @@ def _update_backlog(connection: sa.Connection, record: Record, preview: Preview)
     """Store the embedder's answer, so that the backlog worker does not ask it again."""
     problem, text = preview.problem, record.content.text
     if preview.windows is not None or (problem and problem.reason == Reason.TEXT_REJECTED):
-        job = backlog.Job(record.key, record.namespace, records.text_hash(text), text)
+        waiting = backlog.Text(record.key, record.namespace, records.text_hash(text), text)
         retry_time = records.now() + int(preview.retry_interval * records.MICROS)
-        backlog.finish(connection, preview.generation, [(job, preview.windows)], retry_time)
+        backlog.finish(connection, preview.generation, [(waiting, preview.windows)], retry_time)
     elif preview.embedder_died:
         backlog.note_death(connection, preview.generation, record.key)

@@ -1,4 +1,7 @@
-"""What time removes. Each step is small, so that writers get their turn between steps."""
+"""Removes what has run out of time: expired memories, old deletions, request ids and changes.
+
+Each step is small, so that other writers get their turn between steps.
+"""
 
 import sqlalchemy as sa
 
@@ -15,7 +18,7 @@ _memory, _requests = schema.memories.c, schema.requests
 
 
 def step(connection: sa.Connection, delete_retention: float, request_retention: float) -> int:
-    """Sweep a little, and return how much. Needs the whole store."""
+    """Sweep one batch, and return its size. The caller must lock the whole store."""
     now = records.now()
     lapsed = rows.CURRENT.where(_memory.expire_time <= now, _memory.delete_time.is_(None))
     expired = map(rows.to_record, connection.execute(lapsed.limit(_STEP)).all())

@@ -1,7 +1,7 @@
-"""The process that holds one Qdrant Edge shard. embedded.py starts it, and says why.
+"""The process that holds one build of the embedded index. `process.py` starts and calls it.
 
 It reads pickled calls from the socket that is its standard input, and ends when that closes. It
-imports next to nothing, because it starts for every build.
+imports very little, because a new one starts for every build.
 """
 
 import fcntl
@@ -35,7 +35,7 @@ class Shard:
     def create(self, dimension: int) -> None:
         scan_kilobytes = max(10, _SCAN_POINTS * dimension * 2 // 1024)
         config = edge.EdgeConfig(
-            # The ledger's own precision, so nothing is lost. Dot, as Cosine would rescale them.
+            # float16 is what the ledger stores. Cosine would rescale vectors, and Dot does not.
             vectors=edge.EdgeVectorParams(
                 dimension, edge.Distance.Dot, datatype=edge.VectorStorageDatatype.Float16
             ),
@@ -44,7 +44,7 @@ class Shard:
                 default_segment_number=1, indexing_threshold=scan_kilobytes
             ),
             max_search_threads=1,
-            # The ledger's change log is the write-ahead log.
+            # After a crash the ledger's change log is replayed, so the shard needs no log.
             wal_enabled=False,
         )
         self._shard = edge.EdgeShard.create(self._path, config)
@@ -57,7 +57,7 @@ class Shard:
         self._shard = edge.EdgeShard.load(self._path)
 
     def ping(self) -> None:
-        """Being answered is all."""
+        """Does nothing. A reply shows that the worker is alive."""
 
     def upsert(self, rows: Sequence[tuple[int, int, int | None, bytes]]) -> None:
         points = [
@@ -90,7 +90,8 @@ class Shard:
             ],
             must_not=_windows_of(excluding) if excluding else None,
         )
-        # One namespace has links of its own. A set of them may be cut off without second hops.
+        # The graph links the points of each namespace. To cross between several, a search must
+        # also look at its neighbours' neighbours.
         hops = edge.AcornSearchParams(enable=len(names) > 1)
         request = edge.SearchRequest(
             edge.Query.Nearest(array("f", vector).tolist()),
@@ -113,7 +114,7 @@ class Shard:
         self._shard.flush()
 
     def optimize(self) -> None:
-        """In a child, since a process cannot take back its priority, nor all of its memory."""
+        """Build the graph in a child process, whose low priority and memory end with it."""
         import subprocess
 
         self._shard.flush()
@@ -137,10 +138,10 @@ def _windows_of(texts: Texts) -> list[Any]:
 
 
 def _serve(path: str) -> None:
-    # A signal to the whole group is for the service, which saves the shard before it leaves.
+    # On these signals the service saves the shard, so the worker must outlive them.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # The worker of a killed service may not have ended yet.
+    # Wait for the worker of a killed service, which may still have the shard open.
     fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX)
     shard, stream = Shard(path), socket.socket(fileno=0).makefile("rwb")
     reply: tuple[str | None, Any]
@@ -154,7 +155,7 @@ def _serve(path: str) -> None:
             stream.write(pickle.dumps(reply))
             stream.flush()
     finally:
-        # The service has gone. Whatever it did not save, it replays.
+        # The service has gone. At its next start it replays whatever it did not save.
         os._exit(0)
 
 

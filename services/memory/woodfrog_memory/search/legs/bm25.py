@@ -1,4 +1,4 @@
-"""BM25 over posting lists."""
+"""BM25, the usual formula for scoring keyword matches, computed from posting lists."""
 
 import math
 from collections.abc import Sequence
@@ -13,15 +13,15 @@ _K1, _B = 0.9, 0.4
 
 @dataclass(frozen=True)
 class Matches:
-    """The memories that hold any of the terms, in rising order of key."""
+    """The memories that contain any of the terms, in order of key."""
 
     keys: npt.NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     scores: npt.NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    #: False: those that hold only very common terms are left out.
+    #: False: memories that contain only very common terms are left out.
     complete: bool = True
 
     def best(self, count: int) -> list[tuple[int, float]]:
-        """The top matches. Of equals, the newer goes first."""
+        """The top matches. Of those with equal scores, the newer comes first."""
         keys, scores = self.keys, self.scores
         if len(keys) > count:
             good = scores >= np.partition(scores, -count)[-count]
@@ -40,9 +40,9 @@ class Matches:
         return Matches(self.keys, scores, complete=False)
 
 
-def rarity(holders: int, documents: int) -> float:
-    """What a text of average length scores for holding a term once."""
-    return math.log1p((max(documents - holders, 0) + 0.5) / (holders + 0.5))
+def rarity(containing: int, documents: int) -> float:
+    """A term's inverse document frequency: the score of an average text that has it once."""
+    return math.log1p((max(documents - containing, 0) + 0.5) / (containing + 0.5))
 
 
 def score(
@@ -50,19 +50,19 @@ def score(
     length_bits: int,
     documents: int,
     total_length: int,
-    holder_counts: Sequence[int] | None = None,
+    document_counts: Sequence[int] | None = None,
 ) -> Matches:
-    """Each list has a number for each occurrence of one term: a key, then a length's bits.
+    """Each list has a posting for each occurrence of one term. A posting is a key and a length.
 
-    For lists that are not whole, `holder_counts` says how many memories hold each term.
+    If the lists cover only some memories, `document_counts` says how many in all have each term.
     """
     average = max(total_length, 1) / max(documents, 1)
     found, gains = [], []
     for at, occurrences in enumerate(postings):
-        holders, counts = np.unique(occurrences, return_counts=True)
-        weight = rarity(holder_counts[at] if holder_counts else len(holders), documents)
-        lengths = holders & ((1 << length_bits) - 1)
-        found.append(holders >> length_bits)
+        distinct, counts = np.unique(occurrences, return_counts=True)
+        weight = rarity(document_counts[at] if document_counts else len(distinct), documents)
+        lengths = distinct & ((1 << length_bits) - 1)
+        found.append(distinct >> length_bits)
         gains.append(
             weight * (_K1 + 1) * counts / (counts + _K1 * (1 - _B + _B / average * lengths))
         )

@@ -1,0 +1,146 @@
+"""Runs backups one at a time, on request or on a schedule."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import structlog
+from prometheus_client import Counter, Gauge
+
+from woodfrog.errors import Reason, WoodfrogError
+from woodfrog.serving import logs
+from woodfrog.settings import MemorySettings
+from woodfrog_memory.jobs.backup import worker
+from woodfrog_memory.jobs.backup.run_history import RunHistory
+from woodfrog_memory.ledger.backup import history, locations
+from woodfrog_memory.ledger.backup.history import ERROR, OK, RUNNING, BackupRun
+from woodfrog_memory.ledger.backup.locations import Location
+from woodfrog_memory.ledger.backup.locks import RunLock
+from woodfrog_memory.ledger.backup.tables import TableReport
+from woodfrog_memory.ledger.database import Database
+from woodfrog_memory.model import records
+from woodfrog_memory.model.jobs import Job, Pause
+
+log = structlog.get_logger()
+
+# Guessed: how long the metrics may take to show another replica's run.
+_REFRESH_SECONDS = 10
+
+_INTERVAL = Gauge("woodfrog_backup_interval_seconds", "The schedule's interval. 0: there is none.")
+_RUNS = Counter("woodfrog_backup_runs", "Backup runs, by result.", ("result",))
+_RESULTS = {result: _RUNS.labels(result) for result in (OK, ERROR, "locked")}
+
+
+@dataclass(frozen=True)
+class Report:
+    #: Without any password.
+    target: str
+    tables: list[TableReport]
+
+
+class Backups:
+    def __init__(self, database: Database, settings: MemorySettings) -> None:
+        self._database, self._interval = database, settings.backup_interval
+        self._scheduled: Location | None = None
+        if settings.backup_target:
+            self._scheduled = locations.parse(settings.backup_target.get_secret_value(), local=True)
+        self._lock = RunLock(database)
+        scheduled_name = self._scheduled.name if self._scheduled else None
+        self._history = RunHistory(database, self._lock, scheduled_name)
+        self.job = Job("backup_schedule", self._step, min(_REFRESH_SECONDS, self._interval / 4))
+        _INTERVAL.set(self._interval if self._scheduled else 0)
+
+    async def run_once(self, target: str) -> Report:
+        """Back up to `target`, or to the scheduled one. Cancelling this stops the run."""
+        location = locations.parse(target) if target else self._scheduled
+        if location is None:
+            raise Reason.INVALID_ARGUMENT.error("name a target, or set backup_target")
+        if not await self._acquire(location):
+            _RESULTS["locked"].inc()
+            raise Reason.LOCKED.error("another backup is running; nothing was changed")
+        try:
+            return await self._back_up(location)
+        finally:
+            await self._lock.release()
+
+    async def status(self) -> BackupRun | None:
+        """The latest run. While the ledger is away, the latest that this process knows of."""
+        await self._history.refresh()
+        return self._history.latest()
+
+    async def _step(self) -> Pause:
+        """Keep the record and the metrics current, and run the scheduled backup if it is due."""
+        current = await self._history.refresh()
+        await self._history.save()
+        pause = self.job.interval
+        if (target := self._scheduled) is None:
+            return Pause(pause, waiting=not current)
+        if (left := self._seconds_until_due(target)) > 0:
+            pause = min(pause, left)
+        else:
+            with suppress(WoodfrogError):  # it is in the history, and is raised from there
+                await self._back_up_if_due(target)
+        last = self._history.latest_to(target.name)
+        if last and last.state == ERROR:
+            raise Reason.BACKUP_FAILED.error(last.error, retry_after=pause)
+        return Pause(pause, waiting=not (current and last) or last.state == RUNNING)
+
+    def _seconds_until_due(self, target: Location) -> float:
+        last = self._history.latest_to(target.name)
+        return history.seconds_until_due(last, self._interval, records.now())
+
+    async def _back_up_if_due(self, target: Location) -> None:
+        if await self._acquire(target):
+            try:
+                # Check again under the lock, since another replica may just have done it.
+                if self._seconds_until_due(target) <= 0:
+                    await self._back_up(target)
+            finally:
+                await self._lock.release()
+
+    async def _acquire(self, target: Location) -> bool:
+        try:
+            if not await self._lock.acquire():
+                return False
+        except history.LEDGER_FAULTS as error:
+            raise self._fail(self._history.new_run(target.name), error) from None
+        try:
+            await self._history.refresh(just_locked=True)
+        except BaseException:
+            await self._lock.release()
+            raise
+        return True
+
+    async def _back_up(self, target: Location) -> Report:
+        run = self._history.new_run(target.name)
+        self._history.note(run)
+        try:
+            await self._history.save()
+            reports = await worker.back_up(self._database.location, target)
+        except asyncio.CancelledError:
+            self._finish(run.interrupted())
+            raise
+        except Exception as error:  # noqa: BLE001 - whatever failed, the record must say so
+            failure = self._fail(run, error)
+            await self._history.save()
+            raise failure from None
+        self._finish(replace(run, state=OK, last_success_time=records.now()))
+        await self._history.save()
+        return Report(target.name, reports)
+
+    def _fail(self, run: BackupRun, error: Exception) -> WoodfrogError:
+        if not isinstance(error, WoodfrogError):
+            log.error("unexpected_fault", job="backup", **logs.fault(error))
+            error = Reason.INTERNAL.error(
+                f"unexpected {type(error).__name__} in the backup; the memory log has more"
+            )
+        self._finish(replace(run, state=ERROR, error=error.message))
+        return error
+
+    def _finish(self, run: BackupRun) -> None:
+        self._history.note(run)
+        _RESULTS[run.state].inc()
+        if run.state == OK:
+            log.info("backed_up", target=run.target)
+        else:
+            log.error("backup_failed", target=run.target, why=run.error)

@@ -1,0 +1,1 @@
+"""The implementations of `keyword_table.KeywordTable`, one for each database."""

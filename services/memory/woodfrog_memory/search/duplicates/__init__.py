@@ -1,0 +1,1 @@
+"""Finds near-duplicates. Similarity only advises: nothing here changes a memory."""

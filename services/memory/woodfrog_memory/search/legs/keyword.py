@@ -1,0 +1,89 @@
+"""The keyword leg: the memories in scope that match the query's terms best, by BM25."""
+
+from collections.abc import Sequence
+
+from woodfrog_memory.ledger.lookup.keyword_table import LENGTH_BITS
+from woodfrog_memory.ledger.lookup.keywords import Postings
+from woodfrog_memory.ledger.reading import candidates, postings
+from woodfrog_memory.ledger.reading.reads import View
+from woodfrog_memory.model.candidates import Facts, Ranked
+from woodfrog_memory.search.legs import bm25, confirmation
+from woodfrog_memory.search.legs.confirmation import Leg
+from woodfrog_memory.text import terms
+
+# Guessed. A query with more terms than this is a pasted page, whose first terms say enough.
+_MOST_TERMS = 256
+# Measured: reading this many postings takes about as long as the rest of a search.
+_POSTINGS_BUDGET = 6000
+# Guessed: the shortlist is this many times as long as the leg.
+_SHORTLIST = 6
+# Guessed: reading this many memories' entries costs about as much as a common term's postings.
+_FEW_MEMORIES = 2000
+
+
+def find(view: View, query: str, depth: int) -> Leg:
+    """The best `depth` matches in scope."""
+    telling, stop_words = terms.of_query(query)
+    # Stop words count only when the query has no other term.
+    wanted = (telling or stop_words)[:_MOST_TERMS]
+    if not (view.namespace_keys and wanted):
+        return Leg()
+    matches = _score_likely(view, wanted, depth)
+    if not matches.complete:
+        found = matches.best(2 * depth)
+        if len(passed := _check(view, found)) >= depth:
+            return confirmation.leg_of(found, passed, depth)
+        matches = _score_all(view, wanted)
+    for count in confirmation.try_sizes(depth):
+        found = matches.best(count)
+        if confirmation.is_enough(found, passed := _check(view, found), count, depth):
+            return confirmation.leg_of(found, passed, depth)
+    found = matches.among(view.keys()).best(depth)
+    return confirmation.leg_of(found, _check(view, found), depth)
+
+
+def _score_likely(view: View, wanted: Sequence[str], depth: int) -> bm25.Matches:
+    """Score the memories that are likely to be among the best `depth`.
+
+    Common terms weigh least and cost most to read. So in a large scope the rarer terms choose a
+    shortlist, and the common ones are read only for the memories on it.
+    """
+    common: dict[str, int] = {}
+    if len(wanted) > 1 and view.documents > _POSTINGS_BUDGET // 2:
+        counts = postings.document_counts(view, wanted)
+        common = _common_terms(dict(zip(wanted, counts, strict=True)), depth)
+    matches = _score(view, postings.in_namespaces(view, [t for t in wanted if t not in common]))
+    if not common:
+        return matches
+    shortlist = [key for key, _ in matches.best(_SHORTLIST * depth)]
+    found = postings.in_memories(view, shortlist, list(common))
+    return matches.plus(_score(view, found, list(common.values())))
+
+
+def _score_all(view: View, wanted: Sequence[str]) -> bm25.Matches:
+    """Score every match in scope. If a filter leaves few memories, only theirs are read."""
+    if len(keys := view.keys(_FEW_MEMORIES + 1)) > _FEW_MEMORIES:
+        return _score(view, postings.in_namespaces(view, wanted))
+    found = postings.in_memories(view, keys, wanted)
+    return _score(view, found, postings.document_counts(view, wanted))
+
+
+def _common_terms(document_counts: dict[str, int], depth: int) -> dict[str, int]:
+    """The terms whose postings do not fit the budget, once rarer ones have filled a shortlist."""
+    common, taken = {}, 0
+    for term, count in sorted(document_counts.items(), key=lambda item: item[1]):
+        if taken >= _SHORTLIST * depth and taken + count > _POSTINGS_BUDGET:
+            common[term] = count
+        else:
+            taken += count
+    return common
+
+
+def _score(
+    view: View, found: Sequence[Postings], document_counts: Sequence[int] | None = None
+) -> bm25.Matches:
+    return bm25.score(found, LENGTH_BITS, view.documents, view.length, document_counts)
+
+
+def _check(view: View, found: Ranked) -> dict[int, Facts]:
+    return candidates.by_key(view, [key for key, _ in found])

@@ -1,0 +1,57 @@
+"""The vector leg: the memories in scope that are closest to a vector."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from woodfrog.errors import WoodfrogError
+from woodfrog_memory.ledger.embeddings.vectors import Windows
+from woodfrog_memory.ledger.reading import candidates, snapshots
+from woodfrog_memory.ledger.reading.reads import View
+from woodfrog_memory.model.candidates import Ranked
+from woodfrog_memory.search.legs import confirmation
+from woodfrog_memory.search.legs.confirmation import Leg
+from woodfrog_memory.search.sources import VectorSource
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Try:
+    """One question to the index."""
+
+    count: int
+    #: On the last try, the vector keys of all that is in scope.
+    among: Sequence[int] | None = None
+
+
+async def find(
+    source: VectorSource, scope: View, vector: Windows, depth: int, then: Callable[[View, Leg], T]
+) -> T:
+    """Find the closest `depth` memories, and return what `then` makes of them.
+
+    It alternates between the index and the ledger, and holds no snapshot while the index works.
+    `then` runs in the snapshot that confirmed the leg, which saves most searches a transaction.
+    """
+    first, second = confirmation.try_sizes(depth)
+
+    def check(view: View, asked: _Try, found: Ranked) -> T | _Try:
+        passed = candidates.by_vector(view, [key for key, _ in found])
+        if asked.among is not None or confirmation.is_enough(found, passed, asked.count, depth):
+            return then(view, confirmation.leg_of(found, passed, depth))
+        if asked.count == first:
+            return _Try(second)
+        if among := candidates.vectors_in_scope(view, source.generation):
+            return _Try(depth, among)
+        return then(view, Leg())
+
+    if not scope.namespace_keys:
+        return await snapshots.read(source.database, scope, then, Leg())
+    outcome: T | _Try = _Try(first)
+    while isinstance(asked := outcome, _Try):
+        try:
+            found = await source.nearest(vector, scope.namespace_keys, asked.count, asked.among)
+        except WoodfrogError as error:
+            return await snapshots.read(source.database, scope, then, Leg(error=error))
+        outcome = await snapshots.read(source.database, scope, check, asked, found)
+    return asked

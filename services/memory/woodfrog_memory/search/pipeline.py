@@ -1,0 +1,126 @@
+"""A search is a list of stages. Each takes a `Search` and returns a new one.
+
+Most stages read the ledger. They are in `stages.py`, and run here in groups that share one
+snapshot. The embedder and the vector index are called only between snapshots, so that a slow one
+never holds a ledger thread or connection.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from woodfrog.errors import WoodfrogError
+from woodfrog_memory.ledger.reading import snapshots
+from woodfrog_memory.ledger.reading.reads import View
+from woodfrog_memory.search import stages
+from woodfrog_memory.search.legs import vector
+from woodfrog_memory.search.query import Query
+from woodfrog_memory.search.sources import Sources
+from woodfrog_memory.search.state import Search
+
+Stage = Callable[[Search, Sources], Awaitable[Search]]
+LedgerStage = Callable[[Search, View], Search]
+
+_BEGIN = (stages.interpret_query, stages.survey_scope, stages.match_keywords)
+_END = (stages.rank, stages.diversify, stages.read_hits)
+
+
+def plan(query: Query) -> list[Stage]:
+    """The stages that answer a query, in order."""
+    ranking = (stages.rank, stages.read_rerank_texts) if query.rerank else _END
+    if query.mode == "keyword":
+        first_pass = [_in_snapshot(*_BEGIN, *ranking)]
+    else:
+        first_pass = [
+            _while_embedding(_in_snapshot(*_BEGIN)),
+            _after_vector_leg(stages.fall_back_on_keywords, *ranking),
+        ]
+    second_pass = [_rerank, _in_snapshot(*_END)] if query.rerank else []
+    return [*first_pass, *second_pass, _retry_if_stale]
+
+
+async def run(query: Query, sources: Sources) -> Search:
+    search = Search(query, sources.generation, sources.index_position)
+    for stage in plan(query):
+        search = await stage(search, sources)
+    return search
+
+
+def _in_snapshot(*group: LedgerStage) -> Stage:
+    """Run some stages in one snapshot of the ledger."""
+
+    async def stage(search: Search, sources: Sources) -> Search:
+        scope = search.view or search.query.scope
+        return await snapshots.read(sources.database, scope, _apply, group, search)
+
+    return stage
+
+
+def _while_embedding(other: Stage) -> Stage:
+    """Embed the query, and run another stage in the meantime."""
+
+    async def stage(search: Search, sources: Sources) -> Search:
+        embedded, done = await asyncio.gather(_embed(search, sources), other(search, sources))
+        return replace(
+            done, vector=embedded.vector, problems={**embedded.problems, **done.problems}
+        )
+
+    return stage
+
+
+def _after_vector_leg(*group: LedgerStage) -> Stage:
+    """Ask the vector index, then run some stages in the snapshot that confirms its answer."""
+
+    async def stage(search: Search, sources: Sources) -> Search:
+        if search.vector is None or search.view is None:
+            return await _in_snapshot(*group)(search, sources)
+        return await vector.find(
+            sources,
+            search.view,
+            search.vector,
+            search.query.depth,
+            then=lambda view, leg: _apply(view, group, stages.add_vector_leg(search, view, leg)),
+        )
+
+    return stage
+
+
+async def _embed(search: Search, sources: Sources) -> Search:
+    try:
+        return replace(search, vector=await sources.embed(search.query.text))
+    except WoodfrogError as error:
+        return search.degraded_by(error)
+
+
+async def _rerank(search: Search, sources: Sources) -> Search:
+    texts = search.rerank_texts
+    try:
+        scores = await sources.rerank(
+            search.query.text[: stages.RERANK_CHARACTERS], list(texts.values())
+        )
+    except WoodfrogError as error:
+        return search.degraded_by(error)
+    return replace(search, rerank_scores=dict(zip(texts, scores, strict=True)))
+
+
+async def _retry_if_stale(search: Search, sources: Sources) -> Search:
+    """Find, rank and read the hits again in a single snapshot, where none of them can change."""
+    if not search.stale:
+        return search
+    search = Search(
+        search.query,
+        search.generation,
+        sources.index_position,
+        search.problems,
+        vector=search.vector,
+        rerank_scores=search.rerank_scores,
+    )
+    search = await _in_snapshot(stages.interpret_query, stages.survey_scope)(search, sources)
+    again = _after_vector_leg(stages.match_keywords, stages.fall_back_on_keywords, *_END)
+    return await again(search, sources)
+
+
+def _apply(view: View, group: Sequence[LedgerStage], search: Search) -> Search:
+    for stage in group:
+        search = stage(search, view)
+    return search

@@ -1,0 +1,50 @@
+"""What a caller asks of a search, and what it gets back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from woodfrog_memory.ledger.embeddings.coverage import Coverage
+from woodfrog_memory.ledger.reading.reads import Scope
+from woodfrog_memory.model.records import Record
+from woodfrog_memory.search.signals import scaling
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    text: str
+    scope: Scope
+    limit: int
+    mode: Literal["hybrid", "keyword", "vector"] = "hybrid"
+    on_degraded: Literal["mark", "allow_empty", "fail"] = "mark"
+    rerank: bool = False
+    recency_weight: float = 0
+    importance_weight: float = 0
+    diversity: float = 0
+    neighbours: int = 0
+
+    @property
+    def depth(self) -> int:
+        """How many candidates each leg finds."""
+        return max(scaling.DEPTH + 1, self.limit)
+
+
+@dataclass(frozen=True)
+class Hit:
+    record: Record
+    #: What each signal added to the score.
+    parts: Mapping[str, float]
+    #: Its place in each leg, from 1. Zero: that leg did not find it.
+    keyword_rank: int
+    vector_rank: int
+    similarity: float | None
+    before: list[Record]
+    after: list[Record]
+
+
+@dataclass(frozen=True)
+class Answer:
+    hits: Sequence[Hit]
+    #: Each reason for which the answer is degraded, with its message.
+    problems: Mapping[str, str]
+    coverage: Coverage
