@@ -32,10 +32,6 @@ CMD ["serve", "supervisor"]
 # It can also run `serve supervisor`, with the embedder as that supervisor's process.
 FROM base AS embedder
 ENV HF_HOME=/cache HF_HUB_DISABLE_TELEMETRY=1
-# The fast path is compiled on the first start, for the CPU that it finds.
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends gcc libc6-dev \
-    && rm -rf /var/lib/apt/lists/*
 # By default torch comes with CUDA. Name PyTorch's CPU index to save several gigabytes.
 ARG TORCH_INDEX=
 RUN --mount=source=requirements.lock,target=/src/requirements.lock \

@@ -5,18 +5,20 @@ BIN := .venv/bin
 PIP := $(BIN)/pip --quiet --disable-pip-version-check
 SERVER := .venv/server-ready
 READY := .venv/ready
+KERNEL := $(wildcard $(addprefix services/embedder/*/backends/local/int8/,*.c *.h building.py))
 PEERS := .tools/peers/ready
 DATA ?= ../shared/data/locomo
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 export PYTHON
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-all test-deploy soak bench bench-scale bench-provider lint format stubs docs lock clean
+.PHONY: help run test test-all test-deploy soak bench bench-runtimes bench-scale bench-provider lint format stubs docs lock clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-$(SERVER): requirements.lock pyproject.toml
+# Installing compiles the embedder's kernel.
+$(SERVER): requirements.lock pyproject.toml $(KERNEL)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Woodfrog needs Python 3.11 or later. Try: make PYTHON=python3.12 ...")'
 	@echo "Installing into .venv; the first time takes a few minutes."
 	@$(PYTHON) -m venv .venv
@@ -50,6 +52,12 @@ $(PEERS): benchmarks/peers/requirements.txt
 
 bench: $(READY) $(PEERS) ## Compare with Chroma and mem0 on the data set in DATA (Linux)
 	$(BIN)/python -m benchmarks.compare $(DATA) $(ARGS)
+	$(MAKE) bench-runtimes
+
+bench-runtimes: $(READY) $(PEERS) ## Measure each instruction set, other encoders and a busy host
+	$(BIN)/python -m benchmarks.runtimes cpus $(DATA)
+	$(BIN)/python -m benchmarks.runtimes encoders $(DATA)
+	$(BIN)/python -m benchmarks.runtimes busy $(DATA)
 
 bench-scale: $(READY) ## Measure stores of up to 1,000,000 memories (Linux)
 	$(BIN)/python -m benchmarks.scale $(ARGS)

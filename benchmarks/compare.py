@@ -41,16 +41,17 @@ class Run:
         self.data = data
         self.results: dict[str, Result] = defaultdict(Result)
 
-    def ingest(self, frog: Client, peers: Mapping[str, Peer]) -> None:
+    def ingest(self, frogs: Mapping[str, Client], peers: Mapping[str, Peer]) -> None:
         """Until all is searchable by meaning."""
         for namespace, rows in self.data.memories.items():
             batches = [rows[start : start + 1000] for start in range(0, len(rows), 1000)]
-            began = time.perf_counter()
-            for batch in batches:
-                frog.add_many(batch)
-            while frog.status().pending:
-                time.sleep(0.05)
-            self.results["Woodfrog"].ingest_seconds += time.perf_counter() - began
+            for name, frog in frogs.items():
+                began = time.perf_counter()
+                for batch in batches:
+                    frog.add_many(batch)
+                while frog.status().pending:
+                    time.sleep(0.05)
+                self.results[name].ingest_seconds += time.perf_counter() - began
             for name, other in peers.items():
                 for batch in batches:
                     self.results[name].ingest_seconds += other.call("add", namespace, batch)[1]
@@ -118,7 +119,7 @@ def main(
                 others = {
                     n: held.enter_context(peer(c, scratch)) for n, c in _PEERS.items() if peers
                 }
-                run.ingest(frog, others)
+                run.ingest({"Woodfrog": frog}, others)
                 searches = {"Woodfrog": ours(frog), "Woodfrog, keyword": ours(frog, mode="keyword")}
                 run.ask(searches | {name: theirs(other) for name, other in others.items()})
                 for name, process in (

@@ -3,7 +3,7 @@
 import json
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -31,14 +31,16 @@ class Peer:
 
 
 @contextmanager
-def peer(name: str, folder: Path) -> Iterator[Peer]:
+def peer(
+    name: str, folder: Path, *arguments: str, env: Mapping[str, str] | None = None
+) -> Iterator[Peer]:
     """A class of benchmarks/peers/systems.py, loaded and warm."""
     with subprocess.Popen(
-        [PYTHON, "-m", "benchmarks.peers.serve", name, folder],
+        [PYTHON, "-m", "benchmarks.peers.serve", name, folder, *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        env=os.environ | _NO_TELEMETRY | {"MEM0_DIR": str(folder)},
+        env=os.environ | _NO_TELEMETRY | {"MEM0_DIR": str(folder), **(env or {})},
     ) as process:
         started = Peer(process)
         started.call("warm")

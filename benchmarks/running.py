@@ -47,10 +47,12 @@ def child(command: Sequence[object], log: Path) -> Iterator[subprocess.Popen[byt
 
 
 @contextmanager
-def trio(folder: Path, *flags: str) -> Iterator[tuple[Client, int]]:
+def trio(
+    folder: Path, *flags: str, program: Sequence[object] = WOODFROG
+) -> Iterator[tuple[Client, int]]:
     """A client of `woodfrog up`, once its embedder is ready, and the pid of `up`."""
     port = free_port()
-    command = [*WOODFROG, "up", "--data", folder / "data", "--port", port, *flags]
+    command = [*program, "up", "--data", folder / "data", "--port", port, *flags]
     with child(command, folder / "up.log") as up, Client(f"127.0.0.1:{port}") as frog:
         frog.wait(timeout=900)
         yield frog, up.pid

@@ -9,7 +9,7 @@ replies, sys.stdout = sys.stdout, sys.stderr
 
 from benchmarks.peers import systems  # noqa: E402 - libraries may print as they load
 
-system = getattr(systems, sys.argv[1])(Path(sys.argv[2]))
+system = getattr(systems, sys.argv[1])(Path(sys.argv[2]), *sys.argv[3:])
 for line in sys.stdin:
     method, arguments = json.loads(line)
     began = time.perf_counter()

@@ -19,15 +19,17 @@ torch.set_num_threads(THREADS)
 
 
 class SentenceTransformers:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, model: str = MODEL) -> None:
         self.folder = folder
-        self.model = SentenceTransformer(MODEL, revision=REVISION, device="cpu")
+        revision = REVISION if model == MODEL else None
+        self.model = SentenceTransformer(model, revision=revision, device="cpu").float()
+        self.prefix = PASSAGE if model == MODEL else ""
 
     def warm(self) -> None:
         self.embed(["warm"] * 32)
 
     def embed(self, texts: list[str]) -> None:
-        self.model.encode(texts, prompt=PASSAGE, normalize_embeddings=True)
+        self.model.encode(texts, prompt=self.prefix, normalize_embeddings=True)
 
     def operations(self, texts: list[str]) -> int:
         """The multiplications and additions in the matrix products that these texts need."""
@@ -60,10 +62,10 @@ class SentenceTransformers:
 class OnnxRuntime(SentenceTransformers):
     """Float32, in batches of like length and about 768 tokens, which suit it best."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, model: str = MODEL) -> None:
         import onnxruntime
 
-        super().__init__(folder)
+        super().__init__(folder, model)
         sample = self.model.tokenizer(["a b c", "d"], padding=True, return_tensors="pt")
         self.inputs = ("input_ids", "attention_mask")
         shape = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
@@ -79,7 +81,7 @@ class OnnxRuntime(SentenceTransformers):
         self.session = onnxruntime.InferenceSession(folder / "model.onnx", options)
 
     def embed(self, texts: list[str]) -> None:
-        encoded = self.model.tokenizer([PASSAGE + text for text in texts], truncation=True)
+        encoded = self.model.tokenizer([self.prefix + text for text in texts], truncation=True)
         waiting = sorted(encoded["input_ids"], key=len, reverse=True)
         while waiting:
             size = max(1, 768 // len(waiting[0]))

@@ -54,7 +54,7 @@ def test_the_build_context_holds_all_that_the_wheel_is_made_of():
     let_in = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.M)
     project, wheel = PROJECT["project"], PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]
     needed = [*wheel["packages"], *wheel["force-include"], project["readme"]]
-    needed += [*project["license-files"], "pyproject.toml", "requirements.lock"]
+    needed += [*project["license-files"], "hatch_build.py", "pyproject.toml", "requirements.lock"]
     assert [path for path in needed if not any(map(Path(path).is_relative_to, let_in))] == []
 
 

@@ -7,6 +7,9 @@ from pydantic import Field, SecretStr
 from woodfrog.settings.base import Seconds, ServiceSettings
 
 DEFAULT_MODEL = "intfloat/e5-small-v2"
+InstructionSet = Literal[
+    "auto", "avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "neon", "neon_dotprod"
+]
 
 
 class EmbedderSettings(ServiceSettings):
@@ -24,8 +27,10 @@ class EmbedderSettings(ServiceSettings):
     """Where the models run: auto, cpu, mps, cuda or cuda:N."""
     runtime: Literal["auto", "plain"] = "auto"
     """Use the fast path where it agrees with the model (auto), or only plain float32 torch."""
+    max_isa: InstructionSet = "auto"
+    """The newest instruction set that a model on the CPU may use; auto sets no limit."""
     threads: int | None = Field(None, ge=1)
-    """Threads of a forward pass. By default, the cores that the cgroup's quota allows."""
+    """How many cores the model uses. By default, all that the cgroup's CPU quota allows."""
     window_tokens: int | None = Field(None, ge=32)
     """Split texts into windows of this many tokens, if that is less than the model's own."""
     batch_tokens: int | None = Field(None, ge=1)

@@ -4,22 +4,33 @@ import json
 import shutil
 import subprocess
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
 import pytest
 
 from tests.support.processes import ROOT, environment, free_port
+from woodfrog_embedder.backends.local.int8 import building
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 LOCK = ROOT / "requirements.lock"
 UV = [Path(sys.executable).with_name("uv"), "--quiet"]
-SOURCES = ["pyproject.toml", "README.md", "LICENSE", ".gitignore", "protos", "services", "src"]
+SOURCES = ["pyproject.toml", "README.md", "LICENSE", ".gitignore", "hatch_build.py"]
+SOURCES += ["protos", "services", "src"]
+TOOLS = tempfile.TemporaryDirectory()
+for name in ("git", "sh", "uname"):
+    Path(TOOLS.name, name).symlink_to(shutil.which(name))
+
+
+def without_a_compiler(**settings):
+    """An environment in which building or running any C compiler of the machine's would fail."""
+    return environment(**settings) | {"CC": "false", "PATH": TOOLS.name}
 
 
 def run(*command, cwd, code=0, **settings):
-    env = environment(**settings)
+    env = without_a_compiler(**settings)
     env.pop("PYTHONPATH", None)
     done = subprocess.run(command, cwd=cwd, env=env, input="", capture_output=True, text=True)
     assert done.returncode == code, done.stdout + done.stderr
@@ -85,11 +96,12 @@ def with_torch(tmp_path_factory):
     shutil.rmtree(clean.folder)
 
 
-def test_the_wheel_holds_the_protos_the_stubs_and_the_kernels_source(wheel):
+def test_the_wheel_holds_the_protos_the_stubs_and_every_compiled_kernel(wheel):
     wanted = [f"woodfrog/{path.relative_to(ROOT)}" for path in ROOT.glob("protos/**/*.proto")]
     assert len(wanted) == 3
     wanted += ["woodfrog/py.typed", "woodfrog/v1/memory_pb2.pyi"]
-    wanted += [str(p.relative_to(ROOT / "services/embedder")) for p in ROOT.glob("services/**/*.c")]
+    built = "woodfrog_embedder/backends/local/int8/built"
+    wanted += [f"{built}/{building.file_name(target)}" for target in building.TARGETS]
     assert set(wanted) <= set(zipfile.ZipFile(wheel).namelist())
 
 
@@ -153,7 +165,7 @@ def test_with_the_server_extra_up_stores_a_memory_and_finds_it_by_meaning(
         up = subprocess.Popen(
             [woodfrog, "up", "--port", str(port), "--data", tmp_path / "data"],
             cwd=tmp_path,
-            env=environment(),
+            env=without_a_compiler(),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -163,6 +175,7 @@ def test_with_the_server_extra_up_stores_a_memory_and_finds_it_by_meaning(
         call("add", "Ana is allergic to peanuts")
         call("add", "The train leaves at nine")
         found = json.loads(call("search", "which food is dangerous?", "--mode", "vector", "--json"))
+        assert "int8 kernel, cpu with" in call("status", "--json")
     finally:
         up.terminate()
         code = up.wait(120)

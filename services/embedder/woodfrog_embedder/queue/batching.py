@@ -42,7 +42,7 @@ def batch_size(lengths: Iterable[int], budget: int, *, padded: bool) -> int:
     return count
 
 
-def shares(lengths: Sequence[int], threads: int) -> list[list[int]]:
+def shares(lengths: Sequence[int], threads: int, *, padded: bool = False) -> list[list[int]]:
     """A batch's windows, by index, in groups for threads to take in turn.
 
     The groups shrink towards the end, so that the threads finish together.
@@ -52,7 +52,7 @@ def shares(lengths: Sequence[int], threads: int) -> list[list[int]]:
     left, groups = sum(lengths), []
     while order:
         budget = min(max(left // (2 * threads), least), most)
-        size = batch_size((lengths[at] for at in order), budget, padded=False)
+        size = batch_size((lengths[at] for at in order), budget, padded=padded)
         groups.append(order[:size])
         left -= sum(lengths[at] for at in order[:size])
         del order[:size]

@@ -1,17 +1,42 @@
 """Ends the process when a forward pass stops making progress."""
 
 import faulthandler
+import itertools
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import structlog
 
 log = structlog.get_logger()
 
 _TICKS_PER_LIMIT = 10
+
+
+class Progress:
+    """The step that each of the model's threads is on. Every step gets a new, higher number."""
+
+    def __init__(self) -> None:
+        self._numbers = itertools.count()
+        self._steps: dict[int, int] = {}
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        self.advance()
+        try:
+            yield
+        finally:
+            del self._steps[threading.get_ident()]
+
+    def advance(self) -> None:
+        self._steps[threading.get_ident()] = next(self._numbers)
+
+    def oldest(self) -> int | None:
+        """It stays the same while any one thread is stuck, and is None while all are idle."""
+        return min(self._steps.copy().values(), default=None)
 
 
 class StallClock:

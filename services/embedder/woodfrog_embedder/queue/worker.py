@@ -1,4 +1,4 @@
-"""The one thread that runs forward passes, on batches drawn from every waiting call."""
+"""The thread that leads forward passes, on batches drawn from every waiting call."""
 
 import asyncio
 import threading
@@ -16,6 +16,7 @@ from woodfrog.serving import logs
 from woodfrog_embedder import metrics
 from woodfrog_embedder.embedding import Floats, Rejection
 from woodfrog_embedder.queue.batching import Lane, batch_size, next_lane
+from woodfrog_embedder.queue.stall import Progress
 
 log = structlog.get_logger()
 
@@ -54,8 +55,7 @@ class Worker:
         # The calls of one lane all use the same network.
         self._lanes: dict[Lane, deque[tuple[_Call, int]]] = {lane: deque() for lane in Lane}
         self._changed = threading.Condition()
-        self._steps = 0
-        self._busy = False
+        self.progress = Progress()
         self.closed = threading.Event()
 
     async def submit(
@@ -76,10 +76,6 @@ class Worker:
             raise
         return [call.rows[index] for index in range(len(windows))]
 
-    def step(self) -> int | None:
-        """A number that changes whenever the model makes progress. None while it is idle."""
-        return self._steps if self._busy else None
-
     def run(self) -> None:
         """Block until closed."""
         while True:
@@ -87,9 +83,8 @@ class Worker:
                 self._changed.wait_for(lambda: self.closed.is_set() or any(self._lanes.values()))
             if self.closed.is_set():
                 return
-            self._busy = True
-            self._serve(None)
-            self._busy = False
+            with self.progress.working():
+                self._serve(None)
 
     def close(self) -> None:
         with self._changed:
@@ -98,7 +93,7 @@ class Worker:
 
     def _serve(self, interrupting: Lane | None) -> None:
         """Run one batch that may go now, if there is one."""
-        self._steps += 1
+        self.progress.advance()
         with self._changed:
             lane = next_lane((lane for lane, items in self._lanes.items() if items), interrupting)
             if lane is None:
@@ -118,7 +113,7 @@ class Worker:
         metrics.BATCH_SECONDS.labels(lane.label).observe(time.perf_counter() - started)
         metrics.BATCH_WINDOWS.labels(lane.label).observe(size)
         metrics.BATCH_TOKENS.labels(lane.label).observe(sum(len(w.ids) for w in windows))
-        self._steps += 1
+        self.progress.advance()
 
     def _forward(
         self, network: Network, windows: list[Window], lane: Lane

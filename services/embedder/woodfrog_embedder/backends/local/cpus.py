@@ -12,7 +12,7 @@ def usable(root: Path = Path("/")) -> int:
     cores = psutil.cpu_count(logical=False) or psutil.cpu_count() or 1
     if hasattr(process, "cpu_affinity"):
         cores = min(cores, len(process.cpu_affinity()))
-    # Rounded down: threads that meet at a barrier all wait while one is throttled.
+    # Rounded down: a process that overruns its quota is paused whole, queries and all.
     return max(1, math.floor(min([cores, *quotas(root)])))
 
 

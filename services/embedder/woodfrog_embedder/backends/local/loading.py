@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import structlog
 
@@ -11,12 +11,15 @@ from woodfrog.errors import Reason
 from woodfrog.serving import logs
 from woodfrog.settings import EmbedderSettings
 from woodfrog_embedder import metrics, prefixes, threads
-from woodfrog_embedder.backends.local import cpus, files, recipe
+from woodfrog_embedder.backends.local import cpus, files, instructions, recipe
 from woodfrog_embedder.backends.local.backend import LocalBackend, Model, Reranker
 from woodfrog_embedder.embedding import Description
 from woodfrog_embedder.queue import stall
 from woodfrog_embedder.queue.worker import Worker
 from woodfrog_embedder.startup import Phase, Startup
+
+if TYPE_CHECKING:
+    from woodfrog_embedder.backends.local.runtime import Runtime
 
 log = structlog.get_logger()
 
@@ -37,7 +40,7 @@ class LocalModels:
             "HF_HUB_VERBOSITY": "error",
             "TRANSFORMERS_VERBOSITY": "error",
             "TOKENIZERS_PARALLELISM": "false",
-            "OMP_NUM_THREADS": str(self._threads),
+            "OMP_NUM_THREADS": "1",
         }.items():
             os.environ.setdefault(name, value)
 
@@ -49,9 +52,10 @@ class LocalModels:
 
     async def run(self) -> None:
         worker, limit = self._worker, self._settings.stall_limit
+        step = worker.progress.oldest
         await asyncio.gather(
             threads.detached("model", worker.run),
-            threads.detached("stall", lambda: stall.watch(worker.step, limit, worker.closed)),
+            threads.detached("stall", lambda: stall.watch(step, limit, worker.closed)),
         )
 
     def close(self) -> None:
@@ -72,9 +76,7 @@ class LocalModels:
         startup.enter(Phase.LOADING, "fingerprinting the model's files")
         fingerprint = found.fingerprint(chosen)
         startup.enter(Phase.LOADING, "importing torch")
-        from woodfrog_embedder.backends.local import runtime
-
-        ready = runtime.prepare(found, settings, self._threads, startup.enter, cross_encoder=False)
+        ready = self._prepare(found, startup.enter, cross_encoder=False)
         ready.splitter.check_prefix(chosen.query)
         ready.splitter.check_prefix(chosen.document)
         metrics.FAST_PATH.set(ready.fast)
@@ -86,13 +88,25 @@ class LocalModels:
 
     def _reranker(self, name: str) -> Reranker:
         found = recipe.read(files.locate(name, None, lambda _: None))
-        from woodfrog_embedder.backends.local import runtime
-
-        ready = runtime.prepare(
-            found, self._settings, self._threads, lambda *_: None, cross_encoder=True
-        )
+        ready = self._prepare(found, lambda *_: None, cross_encoder=True)
         log.info("reranker_ready", reranker=name, runtime=ready.words)
         return Reranker(Model(ready.splitter, ready.network, self._worker))
+
+    def _prepare(
+        self, found: recipe.Recipe, report: Callable[[Phase, str], None], *, cross_encoder: bool
+    ) -> "Runtime":
+        # Imported only now: it takes seconds, and an embedder that calls a provider never needs it.
+        import torch
+
+        os.environ |= instructions.torch_variables(
+            torch.cpu.get_capabilities(), self._settings.max_isa
+        )
+        from woodfrog_embedder.backends.local import runtime
+
+        progress = self._worker.progress
+        return runtime.prepare(
+            found, self._settings, self._threads, progress, report, cross_encoder=cross_encoder
+        )
 
 
 async def _load(what: str, work: Callable[[], T]) -> T:

@@ -1,6 +1,7 @@
 """The reference path: the model as transformers runs it, in float32, on padded batches."""
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,9 @@ from woodfrog_embedder.backends.local.files import UnusableModelError
 from woodfrog_embedder.backends.local.recipe import Pooling
 from woodfrog_embedder.embedding import Floats
 from woodfrog_embedder.queue.worker import Window
+
+# What to call between the layers of the forward pass that this thread is in.
+_GIVE_WAY: ContextVar[Callable[[], None]] = ContextVar("give_way", default=lambda: None)
 
 
 def load(folder: Path, *, cross_encoder: bool) -> Any:
@@ -31,6 +35,9 @@ def load(folder: Path, *, cross_encoder: bool) -> Any:
         raise UnusableModelError("it is an encoder-decoder, not an encoder")
     if cross_encoder and model.config.num_labels != 1:
         raise UnusableModelError(f"it gives {model.config.num_labels} scores for a pair, not one")
+    stacks = (m for m in model.modules() if isinstance(m, torch.nn.ModuleList))
+    for layer in next(stacks, ()):
+        layer.register_forward_pre_hook(lambda *_: _GIVE_WAY.get()())
     return model.eval().requires_grad_(False)
 
 
@@ -56,13 +63,6 @@ class PlainNetwork:
         """With no `pooling`, it is a cross-encoder."""
         self._model, self._pooling, self._device = model.to(device), pooling, device
         self.batch_tokens = batch_tokens
-        # One entry for each forward pass under way, the innermost last.
-        passes: list[Callable[[], None]] = []
-        self._give_way = passes
-        stacks = (m for m in model.modules() if isinstance(m, torch.nn.ModuleList))
-        for layer in next(stacks, ()):
-            # A copy of the model carries this hook too, and there it must do nothing.
-            layer.register_forward_pre_hook(lambda *_: passes[-1]() if passes else None)
 
     @torch.inference_mode()
     def forward(self, windows: Sequence[Window], give_way: Callable[[], None]) -> Floats:
@@ -76,13 +76,13 @@ class PlainNetwork:
         inputs = {"input_ids": ids, "attention_mask": mask}
         if types.any():
             inputs["token_type_ids"] = types
-        self._give_way.append(give_way)
+        outer = _GIVE_WAY.set(give_way)
         try:
             output = self._model(
                 **{name: torch.from_numpy(array).to(self._device) for name, array in inputs.items()}
             )
         finally:
-            self._give_way.pop()
+            _GIVE_WAY.reset(outer)
         if self._pooling is None:
             rows: Tensor = output.logits
         else:

@@ -5,28 +5,32 @@ says why each faster one does not.
 """
 
 import copy
+import ctypes
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from huggingface_hub.constants import HF_ASSETS_CACHE
 
 from woodfrog.settings import EmbedderSettings
-from woodfrog_embedder.backends.local import agreement, plain
+from woodfrog_embedder.backends.local import agreement, instructions, plain
 from woodfrog_embedder.backends.local.files import UnusableModelError
-from woodfrog_embedder.backends.local.int8 import kernel, weights
+from woodfrog_embedder.backends.local.int8 import in_torch, kernel, weights
 from woodfrog_embedder.backends.local.int8.network import Int8Network
 from woodfrog_embedder.backends.local.recipe import Pooling, Recipe
 from woodfrog_embedder.backends.local.splitter import Splitter
-from woodfrog_embedder.queue.worker import Network
+from woodfrog_embedder.embedding import Floats
+from woodfrog_embedder.queue.parallel import ParallelNetwork
+from woodfrog_embedder.queue.stall import Progress
+from woodfrog_embedder.queue.worker import Network, Window
 from woodfrog_embedder.startup import Phase
 
 # Guessed. Queries interrupt between layers, so these bound memory more than they do latency.
-_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS, _INT8_BATCH_TOKENS_PER_THREAD = 1024, 16384, 2048
+_GPU_BATCH_TOKENS = 16384
+_TORCH_BATCH_TOKENS_PER_THREAD, _KERNEL_BATCH_TOKENS_PER_THREAD = 1024, 2048
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,70 +50,106 @@ class _Paths:
     #: None: it is a cross-encoder.
     pooling: Pooling | None
     device: torch.device
+    instruction_sets: list[str]
     threads: int
+    progress: Progress
     batch_tokens: int | None
+    sample: list[Window]
 
     def faster(self) -> Iterator[tuple[str, Callable[[], Network]]]:
         if self.device.type != "cpu":
-            yield "float16 torch", lambda: self.in_torch(torch.float16)
+            yield "float16 torch", lambda: self._in_precision(torch.float16)
             return
-        yield "int8 kernel", self._int8
+        yield "int8 kernel", self._kernel
+        yield "torch with int8 layers", self._int8_layers
         yield "bfloat16 torch", self._bfloat16
 
-    def in_torch(self, precision: torch.dtype) -> Network:
-        model = self.model
-        if precision is not torch.float32:
-            model = copy.deepcopy(model)
-            # Buffers, such as rotary frequencies, keep their precision.
-            for parameter in model.parameters():
-                parameter.data = parameter.data.to(precision)
-        budget = _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
-        return plain.PlainNetwork(model, self.pooling, self.device, self.batch_tokens or budget)
+    def reference(self) -> Network:
+        return self._in_torch(self.model)
+
+    def expected(self) -> Floats:
+        """The reference's rows for the sample. Each runs alone, which checks others' batching."""
+        network = self.reference()
+        return np.concatenate([network.forward([window], lambda: None) for window in self.sample])
+
+    def hardware(self) -> str:
+        if self.device.type != "cpu":
+            return str(self.device)
+        cpu = f"cpu with {self._target}" if self._target else "cpu"
+        return f"{cpu}, {self.threads} thread{'s' * (self.threads > 1)}"
+
+    @property
+    def _target(self) -> str | None:
+        return kernel.best_target(self.instruction_sets)
+
+    @functools.cached_property
+    def _library(self) -> ctypes.CDLL:
+        if not self._target:
+            raise kernel.UnsupportedError("it needs AVX2, or ARM's dot product instructions")
+        return kernel.load(self._target)
+
+    def _kernel(self) -> Network:
+        weights.check(self.model.config)
+        packed = weights.Weights(self.model, self._library, cross_encoder=not self.pooling)
+        budget = self.batch_tokens or _KERNEL_BATCH_TOKENS_PER_THREAD * self.threads
+        network = Int8Network(self._library, packed, self.pooling, budget)
+        return ParallelNetwork(network, self.threads, self.progress)
+
+    def _int8_layers(self) -> Network:
+        return self._in_torch(in_torch.convert(self.model, self._library, self.expected))
 
     def _bfloat16(self) -> Network:
-        capabilities = torch.cpu.get_capabilities()
-        if not any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16")):
-            raise kernel.UnsupportedError("this CPU has neither AVX-512 BF16 nor AMX")
-        return self.in_torch(torch.bfloat16)
+        if "avx512_bf16" not in self.instruction_sets:
+            raise kernel.UnsupportedError("it needs AVX-512 BF16")
+        return self._in_precision(torch.bfloat16)
 
-    def _int8(self) -> Network:
-        weights.check(self.model.config)
-        target = kernel.target(torch.cpu.get_capabilities())
-        library = kernel.load(target, Path(HF_ASSETS_CACHE, "woodfrog"))
-        packed = weights.Weights(self.model, library.panel_width(), cross_encoder=not self.pooling)
-        budget = self.batch_tokens or _INT8_BATCH_TOKENS_PER_THREAD * self.threads
-        return Int8Network(library, packed, self.pooling, self.threads, budget)
+    def _in_precision(self, precision: torch.dtype) -> Network:
+        model = copy.deepcopy(self.model)
+        # Buffers, such as rotary frequencies, keep their precision.
+        for parameter in model.parameters():
+            parameter.data = parameter.data.to(precision)
+        return self._in_torch(model)
+
+    def _in_torch(self, model: Any) -> Network:
+        on_cpu = self.device.type == "cpu"
+        budget = _TORCH_BATCH_TOKENS_PER_THREAD * self.threads if on_cpu else _GPU_BATCH_TOKENS
+        network = plain.PlainNetwork(model, self.pooling, self.device, self.batch_tokens or budget)
+        return ParallelNetwork(network, self.threads, self.progress) if on_cpu else network
 
 
 def prepare(
     recipe: Recipe,
     settings: EmbedderSettings,
     threads: int,
+    progress: Progress,
     report: Callable[[Phase, str], None],
     *,
     cross_encoder: bool,
 ) -> Runtime:
-    torch.set_num_threads(threads)
+    # ParallelNetwork brings the threads, and says why torch's own will not do.
+    torch.set_num_threads(1)
+    instruction_sets = instructions.usable(torch.cpu.get_capabilities(), settings.max_isa)
     device = _device(settings.device)
     report(Phase.LOADING, "reading the weights")
     model = plain.load(recipe.folder, cross_encoder=cross_encoder)
     splitter = _splitter(recipe, model, settings.window_tokens)
+    sample = agreement.sample(splitter, cross_encoder=cross_encoder)
     paths = _Paths(
         model=model,
         pooling=None if cross_encoder else recipe.pooling,
         device=device,
+        instruction_sets=instruction_sets,
         threads=threads,
+        progress=progress,
+        sample=sample,
         batch_tokens=settings.batch_tokens,
     )
     report(Phase.WARMING, "running the reference model")
-    network = paths.in_torch(torch.float32)
-    sample = agreement.sample(splitter, cross_encoder=cross_encoder)
-    # One at a time, so that the other paths' batching is checked too.
-    expected = np.concatenate([network.forward([window], lambda: None) for window in sample])
+    network, expected = paths.reference(), paths.expected()
     if not np.isfinite(expected).all():
         raise UnusableModelError("it returns NaN for ordinary text")
 
-    where = f"cpu, {threads} thread{'s' * (threads > 1)}" if device.type == "cpu" else str(device)
+    where = paths.hardware()
     chosen, fast, passed_over = f"plain float32 torch, {where}", False, []
     for name, build in paths.faster() if settings.runtime == "auto" else ():
         report(Phase.WARMING, f"checking the {name} path")

@@ -1,1 +1,1 @@
-"""The fast path on x86: BERT-family layers in 8-bit integers, compiled on first use."""
+"""The fast path on a CPU: a kernel in C that multiplies matrices in 8-bit integers."""

@@ -1,23 +1,29 @@
-"""Compiles layers.c for this CPU, keeps the result beside the model cache, and binds it."""
+"""Loads the compiled kernel, and gives it the memory that it works in."""
 
 import ctypes
-import hashlib
-import os
-import shlex
-import subprocess
-import tempfile
-from collections.abc import Mapping
+import threading
+from collections.abc import Collection
 from ctypes import c_double, c_int64, c_void_p
 from pathlib import Path
 
-_SOURCE = Path(__file__).with_name("layers.c")
-_FLAGS = ("-O2", "-std=gnu11", "-shared", "-fPIC", "-fno-math-errno", "-ffp-contract=fast")
-#: Each CPU capability that will do, best first, and what it needs of the compiler.
-TARGETS = {
-    "avx512_vnni": ("-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512vnni", "-mfma"),
-    "avx_vnni": ("-mavx2", "-mavxvnni", "-mfma"),
+import numpy as np
+from numpy.typing import NDArray
+
+from woodfrog_embedder.backends.local.int8 import building
+
+#: A linear layer's inputs and outputs must be multiples of this, the widest tile of any build.
+WIDTH_UNIT = 64
+_CACHE_LINE = 64
+_SIGNATURES = {
+    "panel_width": (c_int64, ()),
+    "narrow_products": (c_int64, ()),
+    "multiply": (None, (c_void_p, c_void_p, c_int64, c_void_p, c_void_p)),
+    "multiply_scratch_bytes": (c_int64, (c_void_p, c_int64)),
+    "normalise": (None, (c_void_p, c_void_p, c_int64, c_int64)),
+    "run_layers": (None, (c_void_p, c_int64, c_int64, c_void_p, c_void_p, c_int64, c_void_p)),
+    "scratch_bytes": (c_int64, (c_void_p, c_int64)),
 }
-_COMPILE_SECONDS = 300
+_of_thread = threading.local()
 
 
 class UnsupportedError(Exception):
@@ -45,56 +51,35 @@ class Layer(ctypes.Structure):
     )
 
 
-def target(capabilities: Mapping[str, object]) -> str:
-    for name in TARGETS:
-        if capabilities.get(name):
-            return name
-    raise UnsupportedError("this CPU has no VNNI")
+def best_target(instruction_sets: Collection[str]) -> str | None:
+    return next((name for name in building.TARGETS if name in instruction_sets), None)
 
 
-def load(target: str, cache: Path) -> ctypes.CDLL:
-    flags = (*_FLAGS, *TARGETS[target])
-    digest = hashlib.sha256(_SOURCE.read_bytes() + " ".join(flags).encode()).hexdigest()
-    path = cache / f"layers-{digest[:16]}.so"
-    try:
-        if not path.exists():
-            _compile(flags, path)
-        library = ctypes.CDLL(str(path))
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise UnsupportedError(f"its kernel cannot be built or loaded: {error}") from error
-    library.panel_width.restype = library.scratch_bytes.restype = c_int64
-    library.normalise.restype = library.run_layers.restype = None
-    library.scratch_bytes.argtypes = (c_void_p, c_int64)
-    library.normalise.argtypes = (c_void_p, c_void_p, c_int64, c_int64)
-    library.run_layers.argtypes = (
-        c_void_p,
-        c_int64,
-        c_int64,
-        c_void_p,
-        c_void_p,
-        c_int64,
-        c_void_p,
-    )
+def load(target: str) -> ctypes.CDLL:
+    path = building.BUILT / building.file_name(target)
+    if not path.exists():
+        raise UnsupportedError("this install lacks the compiled kernel; install Woodfrog again")
+    return bind(path)
+
+
+def bind(path: Path) -> ctypes.CDLL:
+    library = ctypes.CDLL(str(path))
+    for name, (result, arguments) in _SIGNATURES.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
     return library
 
 
-def _compile(flags: tuple[str, ...], path: Path) -> None:
-    compiler = shlex.split(os.environ.get("CC") or "cc")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        try:
-            done = subprocess.run(
-                [*compiler, *flags, _SOURCE, "-o", draft],
-                capture_output=True,
-                text=True,
-                timeout=_COMPILE_SECONDS,
-                env=os.environ | {"TMPDIR": folder},
-            )
-        except FileNotFoundError:
-            raise UnsupportedError(f"it needs a C compiler, and {compiler[0]} is missing") from None
-        if done.returncode:
-            raise UnsupportedError(f"{compiler[0]} failed: {' '.join(done.stderr.split())[:200]}")
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
+def aligned(size: int) -> NDArray[np.uint8]:
+    """Bytes that start on a cache line, so that no vector load straddles two."""
+    block = np.empty(size + _CACHE_LINE, dtype=np.uint8)
+    start = -block.ctypes.data % _CACHE_LINE
+    return block[start : start + size]
+
+
+def scratch(size: int) -> NDArray[np.uint8]:
+    """This thread's working space. Nothing in it outlives a call to the kernel."""
+    if len(getattr(_of_thread, "scratch", ())) < size:
+        _of_thread.scratch = aligned(size)
+    space: NDArray[np.uint8] = _of_thread.scratch
+    return space

@@ -1,35 +1,18 @@
-/* BERT encoder layers over windows laid end to end, with no padding, for x86 with VNNI.
+/* BERT encoder layers over windows laid end to end, with no padding.
  *
  * The four matrix products of a layer run in 8-bit integers; all else is float32. Weights have a
  * scale for each output, and activations a range for each token. Nothing is shared between
  * windows, so a vector is the same to the bit whatever else is in its batch.
  *
  * There are no threads, allocations or globals here: callers run separate windows in parallel.
+ * Nor is there any call to the C library, so one build loads on every Linux of its architecture.
  */
-#include <immintrin.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "simd.h"
 
-/* A tile of ROWS x VECTORS accumulators, with its operands, fills the registers. */
-#ifdef __AVX512F__
-enum { LANES = 16, VECTORS = 4, QUERIES = 8 };
-#define SIMD(name) _mm512_##name
-typedef __m512i Raw;
-#else
-enum { LANES = 8, VECTORS = 2, QUERIES = 4 };
-#define SIMD(name) _mm256_##name
-typedef __m256i Raw;
-#endif
-enum { ROWS = 6, PANEL = LANES * VECTORS, LINE = 64 };
-
-typedef float Floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-typedef int32_t Ints __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-typedef uint8_t Bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
-typedef int32_t Quad __attribute__((may_alias));
+/* A panel is the run of outputs that one tile computes. LINE is the size of a cache line. */
+enum { PANEL = LANES * VECTORS, LINE = 64 };
 
 #define AT(pointer) (*(Floats *)(pointer))
-#define UNROLLED _Pragma("GCC unroll 16")
-#define INLINE static inline __attribute__((always_inline))
 
 /* kernel.py mirrors these three structures. */
 typedef struct {
@@ -57,26 +40,11 @@ typedef struct {
 typedef enum { STORE, GELU, ADD } Ending;
 
 INLINE size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
-INLINE Floats all(float x) { return SIMD(set1_ps)(x); }
-INLINE Floats larger(Floats a, Floats b) { return SIMD(max_ps)(a, b); }
-INLINE Floats smaller(Floats a, Floats b) { return SIMD(min_ps)(a, b); }
-
-#ifdef __AVX512F__
-INLINE float total(Floats v) { return _mm512_reduce_add_ps(v); }
-INLINE float largest(Floats v) { return _mm512_reduce_max_ps(v); }
-#else
-INLINE float total(Floats v) { return v[0] + v[1] + (v[2] + v[3]) + (v[4] + v[5] + (v[6] + v[7])); }
-INLINE float largest(Floats v) {
-    v = larger(v, _mm256_permute2f128_ps(v, v, 1));
-    v = larger(v, _mm256_permute_ps(v, 0x4e));
-    return larger(v, _mm256_permute_ps(v, 0xb1))[0];
-}
-#endif
 
 /* For x <= 0. It is 2^n * 2^f with |f| <= 1/2, the second by its Taylor series. */
 INLINE Floats exponential(Floats x) {
     Floats t = larger(all(-100), x * 1.44269504f);
-    Ints n = (Ints)SIMD(cvtps_epi32)(t);
+    Ints n = nearest(t);
     Floats f = t - __builtin_convertvector(n, Floats);
     Floats series = (((f * 0.00961813f + 0.05550411f) * f + 0.24022651f) * f + 0.69314718f) * f + 1;
     return series * (Floats)((n + 127) << 23);
@@ -104,10 +72,10 @@ static void quantise(const float *x, size_t rows, size_t width, uint8_t *bytes, 
         }
         float least = -largest(-low), step = (largest(high) - least) / 255 + 1e-30f;
         /* Bytes cannot hold a NaN, so the range carries it on. */
-        ranges[row] = (Range){least + 0 * total(sum), step};
+        ranges[row] = (Range){least - LOWEST_BYTE * step + 0 * total(sum), step};
         float inverse = 1 / step;
         for (size_t i = 0; i < width; i += LANES) {
-            Ints rounded = (Ints)SIMD(cvtps_epi32)((AT(x + i) - least) * inverse);
+            Ints rounded = nearest((AT(x + i) - least) * inverse) + LOWEST_BYTE;
             *(Bytes *)(bytes + i) = __builtin_convertvector(rounded, Bytes);
         }
     }
@@ -118,25 +86,27 @@ INLINE void tile(const Linear *m, size_t column, const uint8_t *bytes, const Ran
                  const int rows, float *out, Ending ending, const int8_t *ahead) {
     const size_t inputs = m->inputs, outputs = m->outputs;
     const Ints *weights = (const Ints *)(m->weights + column * inputs);
-    Raw sums[ROWS][VECTORS];
-    UNROLLED for (int r = 0; r < rows; r++)
-        UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] = (Raw){0};
-    for (size_t i = 0; i < inputs; i += 4, weights += VECTORS, ahead += 2 * PANEL) {
-        UNROLLED for (int at = 0; at < 2 * PANEL; at += LINE) __builtin_prefetch(ahead + at, 0, 2);
-        UNROLLED for (int r = 0; r < rows; r++) {
-            Raw four = SIMD(set1_epi32)(*(const Quad *)(bytes + r * inputs + i));
+    Ints sums[ROWS][VECTORS];
+    UNROLLED for (int r = 0; r < ROWS; r++)
+        UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] = (Ints){0};
+    _Pragma("nounroll") for (size_t i = 0; i < inputs; i += 4 * STEPS) {
+        UNROLLED for (int at = 0; at < 2 * STEPS * PANEL; at += LINE)
+            __builtin_prefetch(ahead + at, 0, 2);
+        UNROLLED for (int r = 0; r < ROWS; r++)
             UNROLLED for (int v = 0; v < VECTORS; v++)
-                sums[r][v] = SIMD(dpbusd_epi32)(sums[r][v], four, (Raw)weights[v]);
-        }
+                if (r < rows) sums[r][v] = accumulate(sums[r][v], bytes + r * inputs + i, weights + v);
+        weights += STEPS * VECTORS;
+        ahead += 2 * STEPS * PANEL;
     }
     /* Through memory, so that the loop above has the registers to itself. */
-    volatile Raw kept[ROWS][VECTORS];
-    UNROLLED for (int r = 0; r < rows; r++)
+    volatile Ints kept[ROWS][VECTORS];
+    UNROLLED for (int r = 0; r < ROWS; r++)
         UNROLLED for (int v = 0; v < VECTORS; v++) kept[r][v] = sums[r][v];
-    for (int r = 0; r < rows; r++) {
+    _Pragma("nounroll") for (int r = 0; r < rows; r++) {
         UNROLLED for (int v = 0; v < VECTORS; v++) {
             size_t c = column + v * LANES;
-            Floats y = SIMD(cvtepi32_ps)(kept[r][v]) * ranges[r].step + AT(m->sum + c) * ranges[r].low;
+            Floats y = __builtin_convertvector(kept[r][v], Floats) * ranges[r].step;
+            y += AT(m->sum + c) * ranges[r].low;
             y = y * AT(m->scale + c) + AT(m->bias + c);
             float *to = out + r * outputs + c;
             if (ending == GELU) y = gelu(y);
@@ -156,7 +126,7 @@ static void linear(const Linear *m, const float *x, size_t rows, float *out, End
             const int8_t *ahead = m->weights + (column + PANEL + row / ROWS % 2 * PANEL / 2) * inputs;
 #define TILE(n) \
     tile(m, column, bytes + row * inputs, ranges + row, n, out + row * outputs, ending, ahead)
-            switch (rows - row) {
+            switch (rows - row < ROWS ? rows - row : 0) {
                 case 1: TILE(1); break;
                 case 2: TILE(2); break;
                 case 3: TILE(3); break;
@@ -228,6 +198,24 @@ static void attend(const float *qkv, size_t length, size_t width, size_t size, f
 /* What follows is exported. */
 
 int64_t panel_width(void) { return PANEL; }
+
+/* How many products share a 16-bit sum, or zero if every sum has 32 bits. */
+int64_t narrow_products(void) {
+#ifdef SUMS_IN_16_BITS
+    return 2 * STEPS;
+#else
+    return 0;
+#endif
+}
+
+/* One linear layer by itself, for a model whose other parts run in torch. */
+void multiply(const Linear *m, const float *x, int64_t rows, float *out, char *scratch) {
+    linear(m, x, rows, out, STORE, (uint8_t *)scratch, (Range *)(scratch + rows * m->inputs));
+}
+
+int64_t multiply_scratch_bytes(const Linear *m, int64_t rows) {
+    return rows * (m->inputs + sizeof(Range));
+}
 
 void normalise(const Norm *norm, float *x, int64_t rows, int64_t width) {
     for (; rows--; x += width) {

@@ -1,22 +1,15 @@
 """Takes a BERT-family model from transformers, and lays its weights out for the kernel."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from woodfrog_embedder.backends.local.int8.kernel import Layer, Linear, Norm, UnsupportedError
+from woodfrog_embedder.backends.local.int8.kernel import WIDTH_UNIT, Layer, Norm, UnsupportedError
+from woodfrog_embedder.backends.local.int8.packing import Packer
 from woodfrog_embedder.embedding import Floats
 
 _FAMILY = ("bert", "roberta", "xlm-roberta", "camembert")
-_CACHE_LINE = 64
-
-
-def aligned(size: int) -> NDArray[np.uint8]:
-    """Bytes that start on a cache line, so that no vector load straddles two."""
-    block = np.empty(size + _CACHE_LINE, dtype=np.uint8)
-    start = -block.ctypes.data % _CACHE_LINE
-    return block[start : start + size]
 
 
 def check(config: Any) -> None:
@@ -26,17 +19,15 @@ def check(config: Any) -> None:
     if config.hidden_act != "gelu" or getattr(config, "is_decoder", False):
         raise UnsupportedError("it runs only encoders with GELU")
     width, heads = config.hidden_size, config.num_attention_heads
-    if width % 64 or config.intermediate_size % 64 or width % (32 * heads):
+    if width % WIDTH_UNIT or config.intermediate_size % WIDTH_UNIT or width % (32 * heads):
         raise UnsupportedError("it needs widths that are multiples of 64, and heads of 32")
 
 
 class Weights:
     """Owns copies of all that it needs, so that the model can be freed."""
 
-    def __init__(self, model: Any, panel: int, *, cross_encoder: bool) -> None:
-        self._panel = panel
-        # The structures hold bare addresses into these.
-        self._arrays: list[NDArray[np.uint8]] = []
+    def __init__(self, model: Any, library: ctypes.CDLL, *, cross_encoder: bool) -> None:
+        self._packer = Packer(library)
         base, heads = model.base_model, model.config.num_attention_heads
         tables = base.embeddings
         self.words = _copy(tables.word_embeddings.weight)
@@ -62,41 +53,21 @@ class Weights:
         query, key, value = map(_affine, (attention.query, attention.key, attention.value))
         shrink = (len(query[1]) // heads) ** -0.5
         return Layer(
-            qkv=self._linear(
+            qkv=self._packer.linear(
                 np.concatenate([query[0] * shrink, key[0], value[0]]),
                 np.concatenate([query[1] * shrink, key[1], value[1]]),
             ),
-            mix=self._linear(*_affine(layer.attention.output.dense)),
-            up=self._linear(*_affine(layer.intermediate.dense)),
-            down=self._linear(*_affine(layer.output.dense)),
+            mix=self._packer.linear(*_affine(layer.attention.output.dense)),
+            up=self._packer.linear(*_affine(layer.intermediate.dense)),
+            down=self._packer.linear(*_affine(layer.output.dense)),
             after_attention=self._norm(layer.attention.output.LayerNorm),
             after_feed_forward=self._norm(layer.output.LayerNorm),
             heads=heads,
         )
 
-    def _linear(self, weight: Floats, bias: Floats) -> Linear:
-        outputs, inputs = weight.shape
-        scale = np.abs(weight).max(axis=1) / 127 + np.float32(1e-30)
-        integers = np.rint(weight / scale[:, None]).astype(np.int8)
-        panels = integers.reshape(outputs // self._panel, self._panel, inputs // 4, 4)
-        return Linear(
-            weights=self._keep(panels.transpose(0, 2, 1, 3)),
-            scale=self._keep(scale),
-            sum=self._keep(integers.sum(axis=1, dtype=np.float32)),
-            bias=self._keep(bias),
-            inputs=inputs,
-            outputs=outputs,
-        )
-
     def _norm(self, module: Any) -> Norm:
         gain, bias = _affine(module)
-        return Norm(gain=self._keep(gain), bias=self._keep(bias), epsilon=module.eps)
-
-    def _keep(self, array: NDArray[Any]) -> int:
-        block = aligned(array.nbytes)
-        block.view(array.dtype).reshape(array.shape)[:] = array
-        self._arrays.append(block)
-        return block.ctypes.data
+        return Norm(gain=self._packer.keep(gain), bias=self._packer.keep(bias), epsilon=module.eps)
 
 
 def _copy(parameter: Any) -> Floats:

@@ -1,0 +1,193 @@
+"""The embedder's runtimes: on each instruction set, on other encoders, and on a busy host."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median
+from typing import Annotated
+
+import psutil
+import torch
+import typer
+
+from benchmarks.compare import Run, ours, theirs
+from benchmarks.dataset import Dataset
+from benchmarks.embedding import embed
+from benchmarks.peer import peer
+from benchmarks.report import Report
+from benchmarks.running import embedder_address, milliseconds, trio
+from woodfrog import Client
+from woodfrog.channels import Credentials, open_channel
+from woodfrog.v1 import embedder_pb2 as pb
+from woodfrog.v1.embedder_pb2_grpc import EmbedderServiceStub
+from woodfrog_embedder.backends.local import instructions
+from woodfrog_embedder.backends.local.int8.building import TARGETS
+
+MPNET = "sentence-transformers/all-mpnet-base-v2"
+MODERNBERT = "ibm-granite/granite-embedding-small-english-r2"
+_CPU = torch.cpu.get_capabilities()
+_TARGETS = [name for name in TARGETS if name in instructions.usable(_CPU, "auto")]
+_ROUNDS, _SPINNERS_PER_CORE = 4, 4
+
+Folder = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The data set.")]
+Only = Annotated[list[str] | None, typer.Option(help="Only namespaces that end so.")]
+
+app = typer.Typer()
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def started(*flags: str, **options: object) -> Iterator[Client]:
+    with scratch() as folder, trio(folder, *flags, **options) as (frog, _):
+        print(f"\nEmbedder: {frog.supervisor_status().embedders[0].runtime}", flush=True)
+        yield frog
+
+
+@app.command()
+def cpus(
+    folder: Folder,
+    only: Only = None,
+    max_isa: Annotated[list[str] | None, typer.Option(help="By default, each one here.")] = None,
+    against: Annotated[Path | None, typer.Option(help="Another version's `woodfrog`.")] = None,
+) -> None:
+    """Woodfrog and Chroma, both held to each instruction set for which there is a kernel."""
+    data, report = Dataset.read(folder, only or ()), Report("cpus")
+    for target in max_isa or _TARGETS:
+        run, held = Run(data), instructions.torch_variables(_CPU, target)
+        with ExitStack() as stack:
+            frogs, peers = {"Woodfrog": stack.enter_context(started("--max-isa", target))}, {}
+            if against:
+                frogs["The other version"] = stack.enter_context(started(program=[against]))
+            else:
+                home = stack.enter_context(scratch())
+                peers["Chroma"] = stack.enter_context(peer("Chroma", home, env=held))
+            run.ingest(frogs, peers)
+            run.ask(
+                {n: ours(f) for n, f in frogs.items()} | {n: theirs(p) for n, p in peers.items()}
+            )
+        own = run.results["Woodfrog"]
+        rows = {
+            name: {
+                "recall@10": data.recall(result.answers, 10),
+                **milliseconds(result.seconds),
+                "memories/s": len(data.rows) / result.ingest_seconds,
+                "search ratio": f"{median(result.seconds) / median(own.seconds):.2f}",
+                "import ratio": f"{result.ingest_seconds / own.ingest_seconds:.2f}",
+            }
+            for name, result in run.results.items()
+        }
+        report.table(target, rows)
+
+
+@app.command()
+def encoders(
+    folder: Folder,
+    model: Annotated[list[str] | None, typer.Option(help="By default, two kinds.")] = None,
+) -> None:
+    """Encoders that the kernel cannot run whole, against ONNX Runtime in float32."""
+    data, report = Dataset.read(folder, ()), Report("encoders")
+    texts = [row["text"] for row in data.rows[::15]][: 100 * _ROUNDS]
+    queries = [question.query for question in data.questions[::7]][: 40 * _ROUNDS]
+    for name in model or (MPNET, MODERNBERT):
+        bulk, single = defaultdict(float), defaultdict(list)
+        with ExitStack() as stack:
+            onnx = stack.enter_context(peer("OnnxRuntime", stack.enter_context(scratch()), name))
+            addresses = {
+                f"Woodfrog, {target}": embedder_address(
+                    stack.enter_context(started("--model", name, "--max-isa", target))
+                )
+                for target in _TARGETS
+            }
+            for turn in range(_ROUNDS):
+                for system, address in addresses.items():
+                    began = time.perf_counter()
+                    embed(address, texts[turn::_ROUNDS], pb.ROLE_DOCUMENT)
+                    bulk[system] += time.perf_counter() - began
+                    single[system] += query_seconds(address, queries[turn::_ROUNDS])
+                bulk["ONNX Runtime"] += onnx.call("embed", texts[turn::_ROUNDS])[1]
+                single["ONNX Runtime"] += [
+                    onnx.call("embed", [q])[1] for q in queries[turn::_ROUNDS]
+                ]
+        rows = {
+            system: {
+                "texts/s": len(texts) / seconds,
+                "one query, ms": 1000 * median(single[system]),
+            }
+            for system, seconds in bulk.items()
+        }
+        report.table(name, rows)
+
+
+def query_seconds(address: str, queries: list[str]) -> list[float]:
+    with open_channel(address, Credentials()) as channel:
+        stub, seconds = EmbedderServiceStub(channel), []
+        for query in queries:
+            began = time.perf_counter()
+            stub.Embed(pb.EmbedRequest(texts=[query], role=pb.ROLE_QUERY))
+            seconds.append(time.perf_counter() - began)
+    return seconds
+
+
+@app.command()
+def busy(folder: Folder) -> None:
+    """Search on each runtime, with the host idle and beside processes that only spin."""
+    data, report = Dataset.read(folder, ()), Report("busy")
+    namespace, rows = next(iter(data.memories.items()))
+    queries = [question.query for question in data.questions if question.namespace == namespace]
+    runtimes = {f"int8 kernel, {target}": ("--max-isa", target) for target in _TARGETS}
+    runtimes["torch with int8 layers"] = ("--model", MODERNBERT)
+    runtimes["plain float32 torch"] = ("--runtime", "plain")
+    table = {}
+    for name, flags in runtimes.items():
+        seconds, degraded = defaultdict(list), 0
+        with started(*flags) as frog:
+            frog.add_many(rows[:400])
+            while frog.status().pending:
+                time.sleep(0.05)
+            for turn in range(_ROUNDS):
+                for count in (0, _SPINNERS_PER_CORE * len(psutil.Process().cpu_affinity())):
+                    with spinners(count):
+                        for query in queries[turn::_ROUNDS][:20]:
+                            began = time.perf_counter()
+                            found = frog.search(
+                                query, namespace=namespace, on_degraded="allow_empty"
+                            )
+                            seconds[bool(count)].append(time.perf_counter() - began)
+                            degraded += found.degraded
+        table[name] = {
+            "idle p50 ms": 1000 * median(seconds[False]),
+            **{f"busy {k}": v for k, v in milliseconds(seconds[True]).items()},
+            "ratio": median(seconds[True]) / median(seconds[False]),
+            "degraded": f"{degraded} of {sum(map(len, seconds.values()))}",
+        }
+    report.table("busy host", table)
+
+
+@contextmanager
+def spinners(count: int) -> Iterator[None]:
+    """Each has a session of its own, or Linux would give them one share of the CPU between them."""
+    # They get no Ctrl-C in their own sessions, so each ends when its parent is gone.
+    spin = "import os\nparent = os.getppid()\nprint(flush=True)\nwhile os.getppid() == parent: pass"
+    with ExitStack() as stack:
+        for _ in range(count):
+            process = subprocess.Popen(
+                [sys.executable, "-c", spin], stdout=subprocess.PIPE, start_new_session=True
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            process.stdout.readline()
+        yield
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,50 @@
+"""Which instruction sets the embedder may use: those that the CPU has, up to `max_isa`."""
+
+from collections.abc import Mapping
+
+from woodfrog_embedder.backends.local.files import UnusableModelError
+
+# For each architecture, oldest first: a set, and the capabilities by which torch reports it.
+_SETS = {
+    "x86_64": {
+        "avx2": ("avx2", "fma3"),
+        "avx_vnni": ("avx_vnni",),
+        "avx512_vnni": ("avx512_vnni",),
+        "avx512_bf16": ("avx512_bf16",),
+    },
+    "arm64": {"neon": (), "neon_dotprod": ("dot",)},
+}
+# What torch itself, and its libraries oneDNN and MKL, call each limit.
+_VARIABLES = ("ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS")
+_LIMITS = {
+    "avx2": ("avx2", "AVX2", "AVX2"),
+    "avx_vnni": ("avx2", "AVX2_VNNI", "AVX2_E1"),
+    "avx512_vnni": (None, "AVX512_CORE_VNNI", "AVX512_E1"),
+    "avx512_bf16": (None, "AVX512_CORE_BF16", "AVX512_E3"),
+    "neon": ("default", "ADVANCED_SIMD", None),
+    "neon_dotprod": ("default", "ADVANCED_SIMD", None),
+}
+
+
+def usable(capabilities: Mapping[str, object], max_isa: str) -> list[str]:
+    """`capabilities` is what torch.cpu.get_capabilities() gives."""
+    architecture = str(capabilities["architecture"])
+    sets = _SETS.get(architecture, {})
+    names = list(sets)
+    if max_isa != "auto":
+        if max_isa not in sets:
+            choices = ", ".join(["auto", *sets])
+            raise UnusableModelError(
+                f"max_isa is {max_isa}, but {architecture} takes only {choices}"
+            )
+        del names[names.index(max_isa) + 1 :]
+    return [name for name in names if all(map(capabilities.get, sets[name]))]
+
+
+def torch_variables(capabilities: Mapping[str, object], max_isa: str) -> dict[str, str]:
+    """The environment that keeps torch's own code to the limit, if set before it first computes."""
+    # torch takes these on trust, so they name only a set that this CPU has.
+    if max_isa != "auto" and (names := usable(capabilities, max_isa)):
+        pairs = zip(_VARIABLES, _LIMITS[names[-1]], strict=True)
+        return {name: value for name, value in pairs if value}
+    return {}
