@@ -1,7 +1,6 @@
 """Transactions on SQLite or PostgreSQL. Locking is the only thing that differs between them."""
 
 import asyncio
-import sqlite3
 import threading
 import zlib
 from collections.abc import Callable, Collection, Iterator
@@ -13,6 +12,7 @@ from typing import Any, Final, TypeVar, TypeVarTuple
 import sqlalchemy as sa
 
 from woodfrog.errors import Reason, WoodfrogError
+from woodfrog_memory.ledger.backends import postgresql, sqlite
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -25,17 +25,6 @@ _READ_THREADS = 4
 _POSTGRES_WRITE_THREADS = 8
 # Namespaces hash to this many advisory locks, which bounds what one batch can hold.
 _LOCK_CLASS, _LOCKS = 0x57464F47, 64
-_UNWRITABLE = {
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_READONLY,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_CANTOPEN,
-}
-_POSTGRES_UNWRITABLE = {"53100", "25006"}  # disk_full, read_only_sql_transaction
-
-
-def is_postgres_url(location: str) -> bool:
-    return location.startswith(("postgresql://", "postgres://"))
 
 
 class Database:
@@ -44,7 +33,13 @@ class Database:
     def __init__(self, location: Path | str) -> None:
         self.embedded = isinstance(location, Path)
         self.location = location
-        self.engine = _sqlite(location) if isinstance(location, Path) else _postgres(location)
+        self.engine = (
+            sqlite.create_engine(location)
+            if isinstance(location, Path)
+            else postgresql.create_engine(
+                location, pool_size=_READ_THREADS + _POSTGRES_WRITE_THREADS
+            )
+        )
         self._turn: AbstractContextManager[Any] = (
             threading.Lock() if self.embedded else nullcontext()
         )
@@ -146,86 +141,14 @@ class Database:
         try:
             yield
         except sa.exc.DBAPIError as error:
-            cause = str(error.orig).partition("\n")[0]
-            code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
-            state = getattr(error.orig, "sqlstate", None)
-            if code == sqlite3.SQLITE_READONLY:
-                self.engine.dispose()  # a connection opened on a read-only disk stays read-only
-            if writing and (code in _UNWRITABLE or state in _POSTGRES_UNWRITABLE):
-                raise Reason.DISK_UNWRITABLE.error(
-                    f"the ledger cannot be written ({cause}): its disk is full or read-only. "
-                    "Reads still work, and writes resume by themselves once it is writable.",
-                    retry_after=2,
-                ) from error
-            if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-                raise Reason.OVERLOADED.error(
-                    "another program is writing to the ledger's file", retry_after=1
-                ) from error
-            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise Reason.LEDGER_UNAVAILABLE.error(
-                    f"{self.location} is damaged, or is no ledger ({cause})"
-                ) from error
-            lost = isinstance(error, sa.exc.OperationalError) or error.connection_invalidated
-            if code in _UNWRITABLE or (lost and not self.embedded):
-                raise Reason.LEDGER_UNAVAILABLE.error(
-                    f"the ledger's database does not answer: {cause}", retry_after=1
-                ) from error
-            raise
+            if isinstance(self.location, Path):
+                fault = sqlite.explain(error, self.engine, self.location, writing=writing)
+            else:
+                fault = postgresql.explain(error, writing=writing)
+            if fault is None:
+                raise
+            raise fault from error
 
 
 def _hash(namespace: str) -> int:
     return zlib.crc32(namespace.encode())
-
-
-def _sqlite(path: Path) -> sa.Engine:
-    def connect() -> sqlite3.Connection:
-        # No implicit transactions: `reading` and `writing` say which kind they begin.
-        connection = sqlite3.connect(
-            path, timeout=10, isolation_level=None, check_same_thread=False
-        )
-        for pragma in (
-            "journal_mode = WAL",
-            "synchronous = FULL",
-            "secure_delete = ON",
-            "journal_size_limit = 67108864",
-            "cache_size = -16384",
-        ):
-            connection.execute(f"PRAGMA {pragma}")
-        return connection
-
-    # The most recently used connection has the warmest cache.
-    return sa.create_engine(
-        "sqlite://",
-        creator=connect,
-        poolclass=sa.QueuePool,
-        pool_size=8,
-        max_overflow=-1,
-        pool_use_lifo=True,
-        hide_parameters=True,
-    )
-
-
-def _postgres(url: str) -> sa.Engine:
-    try:
-        if not is_postgres_url(url):
-            raise ValueError(url)
-        parsed = sa.make_url(url).set(drivername="postgresql+psycopg")
-    except (sa.exc.ArgumentError, ValueError):
-        raise Reason.INVALID_ARGUMENT.error(
-            "a database URL looks like postgresql://user:password@host:5432/name"
-        ) from None
-    # Unless the URL says otherwise, notice a silent server within seconds.
-    patience = {"connect_timeout": "3", "keepalives_idle": "5", "tcp_user_timeout": "15000"}
-    try:
-        return sa.create_engine(
-            parsed.set(query={**patience, **parsed.query}),
-            pool_size=_READ_THREADS + _POSTGRES_WRITE_THREADS,
-            max_overflow=8,
-            pool_pre_ping=True,
-            pool_use_lifo=True,
-            hide_parameters=True,
-        )
-    except ImportError:
-        raise Reason.EXTRA_MISSING.error(
-            "PostgreSQL needs the extra `postgres`: install woodfrog[postgres]"
-        ) from None

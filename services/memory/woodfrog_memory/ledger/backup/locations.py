@@ -6,7 +6,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from woodfrog.errors import Reason
-from woodfrog_memory.ledger.database import is_postgres_url
+from woodfrog_memory.ledger.backends.postgresql import is_postgres_url
 
 # The parameters of a URL that tell one database from another. Others may be secrets.
 _NAMING = {"host", "hostaddr", "port", "dbname", "service", "options"}

@@ -1,0 +1,64 @@
+"""Connections to a SQLite file, and what their errors mean."""
+
+import sqlite3
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from woodfrog.errors import Reason, WoodfrogError
+from woodfrog_memory.ledger.backends import faults
+
+_UNWRITABLE = {
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_CANTOPEN,
+}
+
+
+def create_engine(path: Path) -> sa.Engine:
+    def connect() -> sqlite3.Connection:
+        # No implicit transactions: `reading` and `writing` say which kind they begin.
+        connection = sqlite3.connect(
+            path, timeout=10, isolation_level=None, check_same_thread=False
+        )
+        for pragma in (
+            "journal_mode = WAL",
+            "synchronous = FULL",
+            "secure_delete = ON",
+            "journal_size_limit = 67108864",
+            "cache_size = -16384",
+        ):
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    # The most recently used connection has the warmest cache.
+    return sa.create_engine(
+        "sqlite://",
+        creator=connect,
+        poolclass=sa.QueuePool,
+        pool_size=8,
+        max_overflow=-1,
+        pool_use_lifo=True,
+        hide_parameters=True,
+    )
+
+
+def explain(
+    error: sa.exc.DBAPIError, engine: sa.Engine, path: Path, *, writing: bool
+) -> WoodfrogError | None:
+    """The fault of the database that `error` stands for. None for a fault of our own SQL."""
+    code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_READONLY:
+        engine.dispose()  # a connection opened on a read-only disk stays read-only
+    if code in _UNWRITABLE:
+        return faults.unwritable(error) if writing else faults.unreachable(error)
+    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        return Reason.OVERLOADED.error(
+            "another program is writing to the ledger's file", retry_after=1
+        )
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return Reason.LEDGER_UNAVAILABLE.error(
+            f"{path} is damaged, or is no ledger ({faults.cause(error)})"
+        )
+    return None
