@@ -55,7 +55,7 @@ def counts(check):
 
 @either_kind
 def test_a_sound_store_passes_at_every_stage(stores, kind, monkeypatch):
-    monkeypatch.setattr(audit, "_CHUNK", 5)
+    monkeypatch.setattr(audit.invariants, "_CHUNK", 5)
     monkeypatch.setattr(keywords, "_CHUNK", 5)
     ledger = stores.ledger(kind)
     assert audit.check_ledger(ledger) == Check("ledger", 12)

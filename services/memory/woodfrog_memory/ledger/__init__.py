@@ -1,4 +1,6 @@
-"""The ledger: the one source of truth, in SQLite or PostgreSQL.
+"""The ledger: the database that holds every memory, in SQLite or PostgreSQL.
 
-Functions here take a connection from `Database.read` or `Database.write`, and never commit.
+All of the service's SQL is in this package. Most functions take a connection as their first
+argument, and never commit. Other packages run one by passing it to `Database.read` or
+`Database.write`, which supply the connection and the transaction.
 """

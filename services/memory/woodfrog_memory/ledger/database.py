@@ -18,12 +18,13 @@ T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
 LEDGER_FILE = "ledger.sqlite"
-#: For `write`: lock out every other writer.
+#: Pass this to `write` instead of namespaces, to lock out every other writer.
 WHOLE_STORE: Final = None
 
 _READ_THREADS = 4
 _POSTGRES_WRITE_THREADS = 8
-# Namespaces hash to this many advisory locks, which bounds what one batch can hold.
+# On PostgreSQL, a writer takes an advisory lock for each namespace that it changes. Namespaces
+# share `_LOCKS` locks by their hash, so even a batch with many namespaces holds only a few.
 _LOCK_CLASS, _LOCKS = 0x57464F47, 64
 
 
@@ -43,13 +44,13 @@ class Database:
         self._turn: AbstractContextManager[Any] = (
             threading.Lock() if self.embedded else nullcontext()
         )
-        # Writers queue for their own threads, so that they never starve readers.
+        # Writers have threads of their own, so a queue of writes never delays a read.
         self._readers = ThreadPoolExecutor(_READ_THREADS, "ledger-read")
         self._slow_reader = ThreadPoolExecutor(1, "ledger-slow-read")
         self._writers = ThreadPoolExecutor(
             1 if self.embedded else _POSTGRES_WRITE_THREADS, "ledger-write"
         )
-        #: Hears, on the event loop, of each `read` or `write` that found the database unusable.
+        #: Called on the event loop whenever `read` or `write` finds the database unusable.
         self.on_fault: Callable[[WoodfrogError], None] = lambda error: None
 
     @contextmanager
@@ -64,7 +65,7 @@ class Database:
 
     @contextmanager
     def writing(self, namespaces: Collection[str] | None) -> Iterator[sa.Connection]:
-        """A transaction that alone may change `namespaces`. It commits, durably, on leaving."""
+        """A transaction that locks other writers out of `namespaces`. It commits at the end."""
         with self._translating(writing=True), self._turn, self.engine.connect() as connection:
             if self.embedded:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -91,13 +92,13 @@ class Database:
         work: Callable[[sa.Connection, *Ts], T],
         *args: *Ts,
     ) -> T:
-        """Run `work` in a transaction, in a thread. Once begun, it outlives a cancellation."""
+        """Run `work` in a transaction, in a thread. Once begun, it cannot be cancelled."""
         return await self._run(
             self._writers, lambda: self.writing(namespaces), lambda c: work(c, *args)
         )
 
     def rewrite_file(self) -> None:
-        """Write SQLite's file anew. Even with secure_delete, page splits leave copies of rows."""
+        """Rewrite SQLite's file. Even with secure_delete, page splits leave copies of rows."""
         if self.embedded:
             with self._translating(writing=True), self._turn, self.engine.connect() as connection:
                 connection.exec_driver_sql("VACUUM")
@@ -137,7 +138,7 @@ class Database:
 
     @contextmanager
     def _translating(self, *, writing: bool) -> Iterator[None]:
-        """Give a reason to faults of the database. Faults of our own SQL stay unexpected."""
+        """Turn a fault of the database into a WoodfrogError. A bug in our SQL stays as it is."""
         try:
             yield
         except sa.exc.DBAPIError as error:

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-# Guessed: what a keyword answer or a commit needs, and the reply's way back.
+# Guessed: the time to keep in reserve for a keyword search or a commit, and for sending the reply.
 _RESERVE_SECONDS, _RESERVE_SHARE = 0.05, 0.25
 
 
@@ -21,7 +21,7 @@ class Deadline:
         return cls(time.monotonic() + remaining - reserve)
 
     def shrink(self, seconds: float) -> float:
-        """`seconds`, or what is left if that is less."""
+        """Shorten a wait of `seconds`, if need be, so that it ends by the deadline."""
         return max(0.0, min(seconds, self.at - time.monotonic()))
 
 

@@ -1,0 +1,49 @@
+"""Checks the ledger against its own invariants, and the keyword index against the ledger.
+
+A check only reads, from one snapshot, so it does not block writers and it works on a full disk.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from woodfrog.errors import WoodfrogError
+from woodfrog_memory.ledger.audit import invariants, keyword_index
+from woodfrog_memory.ledger.database import WHOLE_STORE, Database
+from woodfrog_memory.ledger.lookup import keywords
+from woodfrog_memory.model.checks import Check
+
+
+def check_ledger(database: Database) -> Check:
+    """Nothing repairs the ledger, so `error` says which rules are broken."""
+    return _checked(database, invariants.PART, invariants.compare)
+
+
+def check_keywords(database: Database, repair: bool) -> Check:
+    found = _checked(database, keyword_index.PART, keyword_index.compare)
+    if found.ok or not repair:
+        return found
+    try:
+        with database.writing(WHOLE_STORE) as connection:
+            keywords.rebuild(connection)
+    except (WoodfrogError, sa.exc.DBAPIError, UnicodeError) as error:
+        return replace(found, error=f"it could not be rebuilt: {_cause(error)}")
+    if _checked(database, keyword_index.PART, keyword_index.compare).ok:
+        return replace(found, repaired=True)
+    return replace(found, error="it still differs after it was rebuilt")
+
+
+def _checked(database: Database, part: str, compare: Callable[[sa.Connection], Check]) -> Check:
+    try:
+        with database.reading() as connection:
+            return compare(connection)
+    except (WoodfrogError, sa.exc.DBAPIError, UnicodeError) as error:
+        return Check(part, error=f"it could not be read: {_cause(error)}")
+
+
+def _cause(error: Exception) -> str:
+    """The error's message, without any stored data that the driver quoted in it."""
+    if isinstance(error, sa.exc.DBAPIError):
+        return str(error.orig).partition("\n")[0].partition(" with text ")[0]
+    return "a text is not UTF-8" if isinstance(error, UnicodeError) else str(error)
