@@ -10,9 +10,9 @@ from functools import partial
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog_memory.app.caller import Caller
 from woodfrog_memory.app.parts.active_generation import IndexSource
+from woodfrog_memory.app.parts.writer import WriteOptions
 from woodfrog_memory.app.service import Service
 from woodfrog_memory.app.write import Written
-from woodfrog_memory.app.writer import WriteOptions
 from woodfrog_memory.ledger.reading.reads import Scope
 from woodfrog_memory.ledger.writing import single_add, writes
 from woodfrog_memory.model import changes, content, records

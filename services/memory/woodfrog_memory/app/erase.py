@@ -6,8 +6,8 @@ from functools import partial
 from woodfrog import namespaces
 from woodfrog.errors import Reason
 from woodfrog_memory.app.caller import Caller
+from woodfrog_memory.app.parts.writer import WriteOptions
 from woodfrog_memory.app.service import Service
-from woodfrog_memory.app.writer import WriteOptions
 from woodfrog_memory.ledger.writing import writes
 from woodfrog_memory.ledger.writing.receipts import Write
 from woodfrog_memory.model.changes import Target

@@ -7,7 +7,7 @@ from woodfrog_memory.app.parts import gauges
 from woodfrog_memory.app.parts.monitor import Monitor
 from woodfrog_memory.app.parts.searcher import Searcher
 from woodfrog_memory.app.parts.spaces import Spaces
-from woodfrog_memory.app.writer import Writer
+from woodfrog_memory.app.parts.writer import Writer
 from woodfrog_memory.jobs import sweep
 from woodfrog_memory.jobs.backup.backups import Backups
 from woodfrog_memory.jobs.ledger_health import LedgerHealth

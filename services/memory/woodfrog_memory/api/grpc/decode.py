@@ -15,9 +15,9 @@ from woodfrog.serving.server import Call
 from woodfrog.v1 import memory_pb2 as pb
 from woodfrog_memory.app.caller import Caller
 from woodfrog_memory.app.paging import PageRequest
+from woodfrog_memory.app.parts.writer import WriteOptions
 from woodfrog_memory.app.read import Selection
 from woodfrog_memory.app.search import Mode, OnDegraded, SearchRequest
-from woodfrog_memory.app.writer import WriteOptions
 from woodfrog_memory.model import filters
 from woodfrog_memory.model.changes import Draft, OnConflict, RefuseDuplicates, Target
 from woodfrog_memory.model.content import from_values

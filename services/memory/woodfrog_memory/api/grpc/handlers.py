@@ -21,8 +21,8 @@ from woodfrog_memory.app import (
     write,
 )
 from woodfrog_memory.app.caller import Caller
+from woodfrog_memory.app.parts.writer import WriteOptions
 from woodfrog_memory.app.service import Service
-from woodfrog_memory.app.writer import WriteOptions
 
 
 class Handlers:
