@@ -1,4 +1,4 @@
-"""A private, real PostgreSQL server on loopback."""
+"""Private, real PostgreSQL servers on loopback: one alone, a pair that fails over, a pooler."""
 
 import itertools
 import os
@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import psycopg
@@ -15,6 +16,8 @@ from tests.support.processes import free_port, wait_until
 
 #: In every URL, so that a test can look for it where it must not be.
 PASSWORD = "pond-scum-7f3a"
+# PostgreSQL and PgBouncer refuse to run as root.
+_USER = "nobody" if os.geteuid() == 0 else None
 
 
 def find_programs():
@@ -29,21 +32,22 @@ def find_programs():
 class Postgres:
     """It keeps its port and its data across `stop` and `start`. `close` removes it."""
 
-    def __init__(self):
+    def __init__(self, standby_of=None):
         self.programs, self.port = find_programs(), free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="woodfrog-postgres-"))
         self.data, self.log = self.folder / "data", self.folder / "log"
         self._server, self._numbers = None, itertools.count(1)
-        # PostgreSQL refuses to run as root.
-        self._user = "nobody" if os.geteuid() == 0 else None
         (self.folder / "password").write_text(PASSWORD)
-        if self._user:
+        if _USER:
             for path in (self.folder, self.folder / "password"):
-                shutil.chown(path, self._user)
+                shutil.chown(path, _USER)
+        if standby_of:
+            self.copy_from(standby_of)
+            return
         initdb = self._spawn(
             "initdb",
             *("--username=woodfrog", f"--pwfile={self.folder / 'password'}", "--auth=password"),
-            *("--encoding=UTF8", "--no-locale", "--no-sync"),
+            *("--encoding=UTF8", "--no-locale", "--no-sync", "--wal-segsize=1"),
         )
         assert initdb.wait() == 0, self.log.read_text()
 
@@ -57,15 +61,17 @@ class Postgres:
                 "dynamic_shared_memory_type": "mmap",
                 # Tests end processes, and never the machine.
                 "fsync": "off",
+                "wal_keep_size": "256MB",
+                "wal_retrieve_retry_interval": "100ms",
             }
             self._server = self._spawn("postgres", *(f"--{k}={v}" for k, v in options.items()))
             wait_until(self._answers, ignoring=psycopg.OperationalError, what="PostgreSQL")
         return self
 
-    def stop(self):
-        """A fast shutdown: every connection is cut."""
+    def stop(self, *, crash=False):
+        """A fast shutdown: every connection is cut. With `crash`, nothing is flushed or sent."""
         if self._server is not None:
-            self._server.send_signal(signal.SIGINT)
+            self._server.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
             self._server.wait(60)
             self._server = None
 
@@ -83,9 +89,39 @@ class Postgres:
     def new_database(self):
         """The URL of a new, empty database."""
         name = f"test_{next(self._numbers)}"
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        self.sql(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def sql(self, statement, database="postgres"):
+        """Run a statement as the superuser, and return the first value that it gives."""
+        with psycopg.connect(self.url(database), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchone()[0] if cursor.description else None
+
+    def copy_from(self, primary):
+        """Replace this stopped server's data with a copy that follows `primary`."""
+        shutil.rmtree(self.data, ignore_errors=True)
+        copying = self._spawn(
+            "pg_basebackup",
+            *(f"--dbname={primary.url('postgres')}", "--checkpoint=fast"),
+            *("--no-sync", "--no-manifest"),
+        )
+        assert copying.wait() == 0, self.log.read_text()
+        self.follow(primary)
+
+    def follow(self, primary):
+        """Make this stopped server a standby. It must hold nothing that `primary` lacks."""
+        settings = {
+            "standby.signal": "",
+            "postgresql.auto.conf": f"primary_conninfo = '{primary.url('postgres')}'\n",
+        }
+        for name, text in settings.items():
+            (self.data / name).write_text(text)
+            if _USER:
+                shutil.chown(self.data / name, _USER)
+
+    def promote(self):
+        assert self.sql("SELECT pg_promote()")
 
     def _answers(self):
         assert self._server.poll() is None, self.log.read_text()
@@ -96,7 +132,7 @@ class Postgres:
         with self.log.open("ab") as log:
             return subprocess.Popen(
                 [self.programs / program, "-D", self.data, *arguments],
-                user=self._user,
+                user=_USER,
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -104,16 +140,130 @@ class Postgres:
             )
 
 
-@pytest.fixture(scope="session")
-def postgres():
-    """A running server, shared by the session. A test that stops it starts it again."""
-    if find_programs() is None:
-        missing = "PostgreSQL is not installed (Debian: apt-get install postgresql)"
+class Pair:
+    """A primary and a streaming standby, which can change places any number of times.
+
+    `fail_over` loses nothing. To lose writes, call `lag`, write, and then call `fail_over`.
+    """
+
+    def __init__(self):
+        self.primary, self.standby = Postgres().start(), None
+        try:
+            self.standby = Postgres(standby_of=self.primary).start()
+        except BaseException:
+            self.close()
+            raise
+        # The standby comes first, so that a client that takes the first host to answer is caught.
+        self._hosts = f"127.0.0.1:{self.standby.port},127.0.0.1:{self.primary.port}"
+        self._lagging, self._numbers = False, itertools.count(1)
+
+    def new_database(self):
+        """The URL of a new, empty database. It names both servers."""
+        name = f"paired_{next(self._numbers)}"
+        self.primary.sql(f"CREATE DATABASE {name}")
+        return f"postgresql://woodfrog:{PASSWORD}@{self._hosts}/{name}"
+
+    def catch_up(self):
+        """Wait until the standby has all that is committed now."""
+        written = self.primary.sql("SELECT pg_current_wal_flush_lsn()::text")
+        replayed = f"SELECT pg_last_wal_replay_lsn() >= '{written}'"
+        wait_until(lambda: self.standby.sql(replayed), what="the standby")
+
+    def lag(self):
+        """The standby gets what is committed now, and nothing later."""
+        self.catch_up()
+        self.standby.sql("ALTER SYSTEM SET primary_conninfo = ''")
+        self.standby.sql("SELECT pg_reload_conf()")
+        wait_until(lambda: not self.standby.sql("SELECT count(*) FROM pg_stat_wal_receiver"))
+        self._lagging = True
+
+    def fail_over(self):
+        """Stop the primary, promote the standby, and bring the old primary back as its standby."""
+        old, new = self.primary, self.standby
+        if not self._lagging:
+            self.catch_up()  # so it is connected, and a clean shutdown sends it the rest
+        old.stop(crash=self._lagging)
+        new.promote()
+        (old.copy_from if self._lagging else old.follow)(new)
+        self.primary, self.standby, self._lagging = new, old.start(), False
+
+    def close(self):
+        for server in (self.standby, self.primary):
+            if server:
+                server.close()
+
+
+class PgBouncer:
+    """A pooler in transaction mode, before one server. Use it in a `with` block."""
+
+    def __init__(self, server, pool_size=5):
+        self._server, self.port = server, free_port()
+        self._program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        _require(self._program, "pgbouncer")
+        self._file = server.folder / f"pgbouncer-{self.port}.ini"
+        users = self._file.with_suffix(".users")
+        users.write_text(f'"woodfrog" "{PASSWORD}"\n')
+        settings = {
+            "listen_addr": "127.0.0.1",
+            "listen_port": self.port,
+            "unix_socket_dir": "",
+            "auth_type": "plain",
+            "auth_file": users,
+            "pool_mode": "transaction",
+            "default_pool_size": pool_size,
+            # Each transaction gets another session, and whatever the last one left there is gone.
+            "server_round_robin": 1,
+            "server_reset_query_always": 1,
+        }
+        self._file.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port}\n[pgbouncer]\n"
+            + "".join(f"{name} = {value}\n" for name, value in settings.items())
+        )
+        for file in (users, self._file):
+            file.chmod(0o644)
+
+    def url(self, direct_url):
+        return direct_url.replace(f":{self._server.port}/", f":{self.port}/")
+
+    def __enter__(self):
+        with self._file.with_suffix(".log").open("ab") as log:
+            self._process = subprocess.Popen(
+                [self._program, self._file], user=_USER, stdout=log, stderr=log
+            )
+        try:
+            url = self.url(self._server.url("postgres"))
+            wait_until(lambda: not psycopg.connect(url).close(), ignoring=psycopg.OperationalError)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+
+
+def _require(found, package):
+    if not found:
+        missing = f"{package} is not installed (Debian: apt-get install {package})"
         if os.environ.get("CI") == "true":
             pytest.fail(missing)
         pytest.skip(missing)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A running server, shared by the session. A test that stops it starts it again."""
+    _require(find_programs(), "postgresql")
     server = Postgres()
     try:
         yield server.start()
     finally:
         server.close()
+
+
+@pytest.fixture
+def postgres_pair():
+    _require(find_programs(), "postgresql")
+    with closing(Pair()) as pair:
+        yield pair

@@ -145,7 +145,7 @@ class Database:
             if isinstance(self.location, Path):
                 fault = sqlite.explain(error, self.engine, self.location, writing=writing)
             else:
-                fault = postgresql.explain(error, writing=writing)
+                fault = postgresql.explain(error, self.engine, writing=writing)
             if fault is None:
                 raise
             raise fault from error

@@ -20,7 +20,7 @@ import structlog
 
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.serving import logs
-from woodfrog_memory.ledger.backends.postgresql import is_postgres_url
+from woodfrog_memory.ledger.backends.postgresql_urls import is_postgres_url
 from woodfrog_memory.ledger.backup import locations
 from woodfrog_memory.ledger.backup.tables import TableReport
 from woodfrog_memory.ledger.database import Database

@@ -9,6 +9,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from woodfrog.errors import Reason, WoodfrogError
+from woodfrog_memory.ledger.backends import postgresql
 from woodfrog_memory.ledger.backup import layout, locks, tables
 from woodfrog_memory.ledger.backup.locations import Location
 from woodfrog_memory.ledger.database import Database
@@ -71,6 +72,8 @@ def connected(location: Location) -> Iterator[sa.Connection]:
             raise _no_database(location.name) from None
         if code == sqlite3.SQLITE_BUSY:
             raise _busy(location) from None
+        if advice := postgresql.missing_grant(error, engine.url):
+            raise UnreachableError(advice.removesuffix(".")) from None
         if not opened and code != sqlite3.SQLITE_CORRUPT:
             raise UnreachableError(tables.cause(error)) from None
         raise

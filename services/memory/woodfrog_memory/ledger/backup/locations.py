@@ -6,7 +6,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from woodfrog.errors import Reason
-from woodfrog_memory.ledger.backends.postgresql import is_postgres_url
+from woodfrog_memory.ledger.backends import postgresql_urls
 
 # The parameters of a URL that tell one database from another. Others may be secrets.
 _NAMING = {"host", "hostaddr", "port", "dbname", "service", "options"}
@@ -22,7 +22,7 @@ class Location:
 
 def parse(text: str, *, local: bool = False) -> Location:
     """A `local` path was typed on this host, so it may be relative. Errors never quote `text`."""
-    if is_postgres_url(text):
+    if postgresql_urls.is_postgres_url(text):
         return Location(text, _without_secrets(text))
     if not text or any(mark in text for mark in (":/", "password=", "\0")):
         raise Reason.INVALID_ARGUMENT.error(
@@ -37,16 +37,13 @@ def parse(text: str, *, local: bool = False) -> Location:
 
 
 def _without_secrets(text: str) -> str:
-    try:
-        # With a second @, the rest of the password would pass for the host.
-        if text.count("@") > 1:
-            raise ValueError
-        url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
+    # With a second @, part of the password could pass for the name of the host or the database.
+    if text.count("@") > 1:
         raise Reason.INVALID_ARGUMENT.error(
             "a database URL looks like postgresql://user:password@host:5432/name, "
             "with %40 for any @ in the user or the password"
-        ) from None
+        )
+    url = postgresql_urls.parse(text)
     query = {key: value for key, value in url.query.items() if key in _NAMING}
     bare = sa.URL.create("postgresql", url.username, None, url.host, url.port, url.database, query)
     return bare.render_as_string()
