@@ -69,7 +69,7 @@ class Stack:
 
         return wait_until(shown, what=reason)
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         return read_metric(self.port + 10, name, **labels)
 
     def close(self):
@@ -78,7 +78,7 @@ class Stack:
         self.memory.kill()
 
 
-def read_metric(port, name, **labels):
+def read_metric(port, name, /, **labels):
     """The sum of a metric's samples that have these labels. It must exist."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(f"http://127.0.0.1:{port}/metrics", timeout=10) as reply:

@@ -94,10 +94,10 @@ def settings_for(place):
     return MemorySettings(ledger_url=place)
 
 
-def add(database, namespace, contents):
+def add(database, namespace, contents, *on_conflict):
     with database.writing(WHOLE_STORE) as connection:
         drafts = [writes.Draft(namespace, name, content) for name, content in contents.items()]
-        return writes.add(connection, drafts)
+        return writes.add(connection, drafts, *on_conflict)
 
 
 def claim(connection, generation=1):

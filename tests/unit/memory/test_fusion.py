@@ -8,7 +8,7 @@ from woodfrog_memory.search.signals.evidence import Evidence
 
 def order(keyword, vector, unique_word=5):
     evidence = Evidence(keyword_leg=keyword, vector_leg=vector, unique_word_score=unique_word)
-    return [scored.key for scored in fusion.ordered(fusion.add({}, signals.MATCH, evidence))]
+    return [scored.key for scored in fusion.Tally().add(signals.MATCH, evidence).best(100)]
 
 
 @given(st.lists(st.floats(-1, 1), max_size=60))

@@ -7,7 +7,6 @@ never holds a ledger thread or connection.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 
 from woodfrog.errors import WoodfrogError
 from woodfrog_memory.ledger.reading import snapshots
@@ -61,8 +60,8 @@ def _while_embedding(other: Stage) -> Stage:
 
     async def stage(search: Search, sources: Sources) -> Search:
         embedded, done = await asyncio.gather(_embed(search, sources), other(search, sources))
-        return replace(
-            done, vector=embedded.vector, problems={**embedded.problems, **done.problems}
+        return done._replace(
+            vector=embedded.vector, problems={**embedded.problems, **done.problems}
         )
 
     return stage
@@ -87,7 +86,7 @@ def _after_vector_leg(*group: LedgerStage) -> Stage:
 
 async def _embed(search: Search, sources: Sources) -> Search:
     try:
-        return replace(search, vector=await sources.embed(search.query.text))
+        return search._replace(vector=await sources.embed(search.query.text))
     except WoodfrogError as error:
         return search.degraded_by(error)
 
@@ -100,7 +99,7 @@ async def _rerank(search: Search, sources: Sources) -> Search:
         )
     except WoodfrogError as error:
         return search.degraded_by(error)
-    return replace(search, rerank_scores=dict(zip(texts, scores, strict=True)))
+    return search._replace(rerank_scores=dict(zip(texts, scores, strict=True)))
 
 
 async def _retry_if_stale(search: Search, sources: Sources) -> Search:

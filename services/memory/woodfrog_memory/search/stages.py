@@ -1,6 +1,5 @@
 """The stages that run in a snapshot of the ledger. `pipeline.py` puts them in order."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from woodfrog import limits
@@ -28,13 +27,13 @@ _HITS_PER_READ = 32
 
 def interpret_query(search: Search, view: View) -> Search:
     """Find the times that the query names."""
-    return replace(search, periods=periods.named_in(search.query.text, datetime.now(UTC)))
+    return search._replace(periods=periods.named_in(search.query.text, datetime.now(UTC)))
 
 
 def survey_scope(search: Search, view: View) -> Search:
     """Keep the namespaces in scope for later stages, and count what the vector index lacks."""
     found = coverage.of(view, search.generation, search.index_position)
-    return replace(search, view=view, coverage=found)
+    return search._replace(view=view, coverage=found)
 
 
 def match_keywords(search: Search, view: View) -> Search:
@@ -49,7 +48,7 @@ def fall_back_on_keywords(search: Search, view: View) -> Search:
 
 def _add_keyword_leg(search: Search, view: View) -> Search:
     leg = keyword.find(view, search.query.text, search.query.depth)
-    return replace(search, keyword_leg=leg.ranked, facts={**search.facts, **leg.facts})
+    return search._replace(keyword_leg=leg.ranked, facts={**search.facts, **leg.facts})
 
 
 def add_vector_leg(search: Search, view: View, leg: Leg) -> Search:
@@ -58,8 +57,8 @@ def add_vector_leg(search: Search, view: View, leg: Leg) -> Search:
         search = search.degraded_by(leg.error)
     if not leg.ranked and not candidates.generation_exists(view, search.generation):
         moved = Reason.INDEX_UNAVAILABLE.error("the space has just moved to another model")
-        return replace(search.degraded_by(moved), model_changed=True)
-    return replace(search, vector_leg=leg.ranked, facts={**search.facts, **leg.facts})
+        return search.degraded_by(moved)._replace(model_changed=True)
+    return search._replace(vector_leg=leg.ranked, facts={**search.facts, **leg.facts})
 
 
 def rank(search: Search, view: View) -> Search:
@@ -75,23 +74,22 @@ def rank(search: Search, view: View) -> Search:
         recency_weight=query.recency_weight,
         importance_weight=query.importance_weight,
     )
-    parts = fusion.add({}, signals.MATCH, evidence)
+    tally = fusion.Tally().add(signals.MATCH, evidence)
 
-    sources = neighbours.sources(fusion.totals(parts), search.facts)
+    sources = neighbours.sources(tally.scores, search.facts)
     nearby = candidates.neighbours(view, sources, neighbours.DISTANCES)
-    parts = fusion.add(parts, signals.CONTEXT, replace(evidence, neighbours=nearby))
+    tally = tally.add(signals.CONTEXT, evidence._replace(neighbours=nearby))
 
     # Neighbours are new candidates, and count only if they are in scope.
-    facts = {**search.facts, **candidates.by_key(view, parts.keys() - search.facts.keys())}
-    parts = {key: each for key, each in parts.items() if key in facts}
-    parts = fusion.add(parts, signals.PREFERENCE, replace(evidence, facts=facts))
-    return replace(search, facts=facts, ranking=fusion.ordered(parts))
+    facts = {**search.facts, **candidates.by_key(view, tally.scores.keys() - search.facts.keys())}
+    tally = tally.only(facts).add(signals.PREFERENCE, evidence._replace(facts=facts))
+    return search._replace(facts=facts, ranking=tally.best(query.depth))
 
 
 def read_rerank_texts(search: Search, view: View) -> Search:
     found = candidates.records(view, [scored.key for scored in search.ranking[:_RERANK_DEPTH]])
     texts = {key: record.content.text[:RERANK_CHARACTERS] for key, record in found.items()}
-    return replace(search, rerank_texts=texts)
+    return search._replace(rerank_texts=texts)
 
 
 def diversify(search: Search, view: View) -> Search:
@@ -99,9 +97,9 @@ def diversify(search: Search, view: View) -> Search:
     query = search.query
     if not query.diversity:
         return search
-    best = search.ranking[: query.depth]
+    best = search.ranking
     centres = candidates.centres(view, search.generation, [scored.key for scored in best])
-    return replace(search, ranking=diversity.pick(best, centres, query.diversity, query.limit))
+    return search._replace(ranking=diversity.pick(best, centres, query.diversity, query.limit))
 
 
 def read_hits(search: Search, view: View) -> Search:
@@ -116,10 +114,10 @@ def read_hits(search: Search, view: View) -> Search:
         for key, parts in batch:
             record = found.get(key)
             if record is None or record.version != search.facts[key].version:
-                return replace(search, stale=True)
+                return search._replace(stale=True)
             before, after = candidates.around(view, record, search.query.neighbours)
             size += sum(map(reads.size_of, (record, *before, *after)))
             limits.enforce("the reply, before all its hits are in,", size, limits.MESSAGE_BYTES)
             place, cosine = by_vector.get(key, (0, None))
             hits.append(Hit(record, parts, by_keyword.get(key, 0), place, cosine, before, after))
-    return replace(search, hits=hits, missed=not hits and view.holds_any())
+    return search._replace(hits=hits, missed=not hits and view.holds_any())

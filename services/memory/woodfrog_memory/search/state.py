@@ -1,7 +1,8 @@
 """The value that passes from one stage of a search to the next."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+from typing import NamedTuple
 
 from woodfrog.errors import WoodfrogError
 from woodfrog_memory.ledger.embeddings.coverage import Coverage
@@ -13,8 +14,7 @@ from woodfrog_memory.search.query import Hit, Query
 from woodfrog_memory.text.periods import Period
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     """A query, with what the stages have found so far. A stage returns a changed copy."""
 
     query: Query
@@ -23,7 +23,7 @@ class Search:
     #: How far its index had followed the ledger before it was asked. None: it is unusable.
     index_position: int | None
     #: Each reason for which the answer is degraded, with its message.
-    problems: Mapping[str, str] = field(default_factory=dict)
+    problems: Mapping[str, str] = MappingProxyType({})
 
     #: The times that the query names.
     periods: Sequence[Period] = ()
@@ -31,15 +31,16 @@ class Search:
     vector: Windows | None = None
     #: The namespaces in scope, with their keyword statistics. Its snapshot has ended.
     view: View | None = None
-    coverage: Coverage = field(default_factory=Coverage)
+    coverage: Coverage = Coverage()
 
     keyword_leg: Ranked = ()
     vector_leg: Ranked = ()
     #: By memory key, for each candidate that the ledger has confirmed.
-    facts: Mapping[int, Facts] = field(default_factory=dict)
+    facts: Mapping[int, Facts] = MappingProxyType({})
     #: By memory key: the texts for the reranker, and its scores for them.
-    rerank_texts: Mapping[int, str] = field(default_factory=dict)
-    rerank_scores: Mapping[int, float] = field(default_factory=dict)
+    rerank_texts: Mapping[int, str] = MappingProxyType({})
+    rerank_scores: Mapping[int, float] = MappingProxyType({})
+    #: The best `query.depth` candidates.
     ranking: Sequence[Scored] = ()
 
     hits: Sequence[Hit] = ()
@@ -51,4 +52,4 @@ class Search:
     model_changed: bool = False
 
     def degraded_by(self, error: WoodfrogError) -> "Search":
-        return replace(self, problems={**self.problems, error.reason: error.message})
+        return self._replace(problems={**self.problems, error.reason: error.message})

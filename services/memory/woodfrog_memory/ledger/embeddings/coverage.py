@@ -43,15 +43,19 @@ class Coverage:
 
 def of(view: View, generation: int, position: int | None) -> Coverage:
     """`position` is the last change that the index has applied, or None if it is unusable."""
-    waiting, lagging = _WAITING, _LAGGING
-    if view.scope.filter is not None:
-        waiting = _matching(view, waiting, _backlog.c.memory_key)
-        lagging = _matching(view, lagging, _vectors.c.memory_key)
-    groups = view.run(waiting, generation=generation).all()
+    if view.scope.filter is None:
+        statements = [_WAITING if position is None else _WAITING_AND_LAGGING]
+    else:
+        statements = [_matching(view, _WAITING, _backlog.c.memory_key)]
+        if position is not None:
+            statements.append(_matching(view, _LAGGING, _vectors.c.memory_key))
+    groups = [
+        row
+        for statement in statements
+        for row in view.run(statement, generation=generation, position=position).all()
+    ]
     set_aside = sum(count for state, count, _ in groups if state in backlog.SET_ASIDE)
     pending = [(count, since) for state, count, since in groups if state in backlog.PENDING]
-    if position is not None:
-        pending.append(view.run(lagging, generation=generation, position=position).one()._tuple())
     since = min((since for count, since in pending if count), default=None)
     if position is None:
         return Coverage(max(0, _size(view) - set_aside), since, set_aside)
@@ -111,6 +115,7 @@ def _matching(view: View, statement: Statement, memory_key: sa.ColumnElement[int
     return view.filtered(joined.where(reads.visible(_memories.c)), finding=False)
 
 
+# Both give rows of a state, a count of memories, and when the oldest of those began to wait.
 _WAITING: Statement = (
     sa.select(_backlog.c.state, sa.func.count(), sa.func.min(_backlog.c.since))
     .where(
@@ -121,7 +126,11 @@ _WAITING: Statement = (
     .group_by(_backlog.c.state)
 )
 _LAGGING: Statement = (
-    sa.select(sa.func.count(), sa.func.min(_changes.c.time))
+    sa.select(
+        sa.literal_column(f"'{backlog.State.WAITING}'"),
+        sa.func.count(),
+        sa.func.min(_changes.c.time),
+    )
     .join_from(_changes, _vectors, _vectors.c.key == _changes.c.vector_key)
     .where(
         _changes.c.number > sa.bindparam("position"),
@@ -129,3 +138,4 @@ _LAGGING: Statement = (
         among_parameter(_changes.c.namespace_key, "namespaces"),
     )
 )
+_WAITING_AND_LAGGING: Statement = sa.select(sa.union_all(_WAITING, _LAGGING).subquery())

@@ -22,13 +22,13 @@ _memory = _memories.c
 def by_key(view: View, keys: Collection[int]) -> dict[int, Facts]:
     """Those of these memories that are visible and in scope."""
     found = view.run(view.filtered(_BY_KEY, finding=False), keys=keys).all() if keys else ()
-    return {row[0]: Facts(*row) for row in found}
+    return {row[0]: Facts._make(row) for row in found}
 
 
 def by_vector(view: View, vector_keys: Collection[int]) -> dict[int, Facts]:
     """Those of these vectors that are current, and belong to visible memories in scope."""
     found = view.run(view.filtered(_BY_VECTOR, finding=False), keys=vector_keys).all()
-    return {row[0]: Facts(*row[1:]) for row in found}
+    return {row[0]: Facts._make(row[1:]) for row in found}
 
 
 def records(view: View, keys: Collection[int]) -> dict[int, Record]:

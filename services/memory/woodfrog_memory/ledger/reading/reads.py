@@ -76,6 +76,8 @@ class View:
             "space": scope.space,
             "now": records.now(),
         }
+        # A search runs some statements several times, and building one costs more than running it.
+        self._filtered: dict[tuple[Statement, bool], Statement] = {}
 
     def later(self, connection: sa.Connection) -> "View":
         """The same namespaces and statistics, in a later snapshot."""
@@ -90,7 +92,10 @@ class View:
     def filtered(self, statement: Statement, *, finding: bool) -> Statement:
         if self.scope.filter is None:
             return statement
-        return statement.where(predicates.to_sql(self.scope.filter, finding=finding))
+        if (statement, finding) not in self._filtered:
+            test = predicates.to_sql(self.scope.filter, finding=finding)
+            self._filtered[statement, finding] = statement.where(test)
+        return self._filtered[statement, finding]
 
     def matching(self, *columns: sa.ColumnElement[Any]) -> Statement:
         """Select from every visible memory in scope."""

@@ -56,17 +56,23 @@ def score(
 
     If the lists cover only some memories, `document_counts` says how many in all have each term.
     """
-    average = max(total_length, 1) / max(documents, 1)
-    found, gains = [], []
-    for at, occurrences in enumerate(postings):
-        distinct, counts = np.unique(occurrences, return_counts=True)
-        weight = rarity(document_counts[at] if document_counts else len(distinct), documents)
-        lengths = distinct & ((1 << length_bits) - 1)
-        found.append(distinct >> length_bits)
-        gains.append(
-            weight * (_K1 + 1) * counts / (counts + _K1 * (1 - _B + _B / average * lengths))
-        )
-    if not any(map(len, found)):
+    sizes = [len(each) for each in postings]
+    if not any(sizes):
         return Matches()
-    keys, places = np.unique(np.concatenate(found), return_inverse=True)
-    return Matches(keys, np.bincount(places, np.concatenate(gains)).astype(np.float64))
+    # All terms are scored in one pass, since a call to NumPy costs more than a short list does.
+    every = np.concatenate([np.sort(each) for each in postings])
+    term = np.repeat(np.arange(len(sizes)), sizes)
+    # Equal postings of one term are now adjacent. Each run of them is one term in one memory.
+    edges = np.ones(len(every) + 1, bool)
+    edges[1:-1] = (every[1:] != every[:-1]) | (term[1:] != term[:-1])
+    bounds = np.flatnonzero(edges)
+    starts = bounds[:-1]
+    distinct, term, counts = every[starts], term[starts], bounds[1:] - starts
+
+    containing = document_counts or np.bincount(term, minlength=len(sizes)).tolist()
+    weights = np.array([rarity(count, documents) * (_K1 + 1) for count in containing])
+    average = max(total_length, 1) / max(documents, 1)
+    lengths = distinct & ((1 << length_bits) - 1)
+    gains = weights[term] * counts / (counts + _K1 * (1 - _B + _B / average * lengths))
+    keys, places = np.unique(distinct >> length_bits, return_inverse=True)
+    return Matches(keys, np.bincount(places, gains).astype(np.float64))

@@ -1,7 +1,8 @@
 """What a signal is given."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import NamedTuple
 
 from woodfrog_memory.model.candidates import Facts, Ranked
 from woodfrog_memory.text.periods import Period
@@ -10,8 +11,7 @@ from woodfrog_memory.text.periods import Period
 Scores = Mapping[int, float]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Evidence:
+class Evidence(NamedTuple):
     """Everything that is known about the query and its candidates."""
 
     #: The best matches by BM25, and by cosine.
@@ -20,10 +20,10 @@ class Evidence:
     #: The BM25 score of a word that only one memory in scope contains.
     unique_word_score: float = 1
     #: Empty, unless the reranker was asked and answered.
-    rerank_scores: Scores = field(default_factory=dict)
+    rerank_scores: Scores = MappingProxyType({})
     #: For the best matches, the keys of the memories at `neighbours.DISTANCES` from them.
-    neighbours: Mapping[int, Sequence[int | None]] = field(default_factory=dict)
-    facts: Mapping[int, Facts] = field(default_factory=dict)
+    neighbours: Mapping[int, Sequence[int | None]] = MappingProxyType({})
+    facts: Mapping[int, Facts] = MappingProxyType({})
     #: The times that the query names.
     periods: Sequence[Period] = ()
     #: In microseconds since the Unix epoch.
