@@ -37,6 +37,19 @@ def test_a_rate_limit_in_a_backlog_is_waited_out_with_nothing_lost_or_embedded_t
     assert provider.requests[refused + 1].at - provider.requests[refused].at >= 1.9
 
 
+def test_a_slow_provider_gets_through_a_backlog_with_no_batch_timing_out(new_stack, tmp_path):
+    stack = new_stack(batch_deadline=8)
+    with (
+        scripts.ScriptedProvider() as provider,
+        RealEmbedder(tmp_path, stack.port, model="hosted", provider_url=provider.url),
+    ):
+        stack.start_memory().wait_until_whole()
+        provider.work = lambda texts: len("".join(texts)) / 5000  # The whole backlog takes 10 s.
+        stack.client.add_many([{"text": f"{n} {'frog ' * 100}"} for n in range(100)])
+        stack.wait_until_whole()
+    assert stack.metric("woodfrog_indexer_texts_total", result="deferred") == 0
+
+
 def test_a_bad_key_and_a_spent_quota_have_their_own_reasons_and_end_unaided(hosted):
     stack, provider = hosted
     for refusal, reason in [

@@ -3,6 +3,7 @@
 The backlog, and the record of each attempt, are in the ledger. So a restart loses nothing.
 """
 
+import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -33,6 +34,8 @@ _EMBEDDED, _REJECTED, _DEFERRED = map(_RESULTS.labels, ("embedded", "rejected", 
 
 # Guessed: a batch is a second or two of work for a small model on a CPU.
 _MOST_TEXTS, _MOST_CHARACTERS, _LEAST_CHARACTERS = 256, 48_000, 1000
+# The first batch must also be safe for a model that is far slower.
+_FIRST_CHARACTERS = 6000
 # Polling finds other replicas' writes, expired claims, and rejected texts that are due again.
 _POLL_SECONDS = 0.5
 _LEASE_MARGIN_SECONDS = 5
@@ -65,8 +68,8 @@ class BacklogWorkers:
         self._database, self._settings, self._on_vectors = database, settings, on_vectors
         self._embedder, self._generation, self._model = embedder, embedder.generation.key, model
         self._lease = int((settings.batch_deadline + _LEASE_MARGIN_SECONDS) * MICROS)
-        # The size of a batch. A timeout halves it, so that a slow model still makes progress.
-        self._characters = _MOST_CHARACTERS
+        # The size of a batch. It follows the embedder's pace, and a timeout halves it.
+        self._characters = _FIRST_CHARACTERS
         self._awaited: set[int] = set()
         # The finished chunks of long texts whose other chunks failed, by memory key and text hash.
         self._unfinished: dict[tuple[int, bytes], list[Windows | None]] = {}
@@ -128,10 +131,10 @@ class BacklogWorkers:
             for number, call in enumerate(chunks.calls([c for c, _ in todo], self._characters)):
                 if number:
                     await self._hold(texts, records.now() + self._lease)
-                limit = self._settings.batch_deadline
+                limit, began = self._settings.batch_deadline, time.monotonic()
                 for windows in await link.embed(call, self._model, urgent=urgent, limit=limit):
                     next(destinations).append(windows)
-                self._characters = min(_MOST_CHARACTERS, self._characters * 5 // 4)
+                self._resize(sum(map(len, call)), time.monotonic() - began)
         except WoodfrogError as error:
             for text, got in zip(texts, done, strict=True):
                 if got:
@@ -150,6 +153,13 @@ class BacklogWorkers:
         else:
             settle = partial(backlog.settle, died=isinstance(error, CallFailedError))
             await self._database.write(_namespaces(texts), settle, self._generation, _keys(texts))
+
+    def _resize(self, sent: int, seconds: float) -> None:
+        """Aim at a quarter of the deadline, since a batch that times out degrades search too."""
+        size = int(sent * min(2, self._settings.batch_deadline / 4 / max(seconds, 0.001)))
+        if size >= sent:  # A small batch that was quick is no reason to shrink.
+            size = max(size, self._characters)
+        self._characters = min(max(size, _LEAST_CHARACTERS), _MOST_CHARACTERS)
 
     async def _hold(self, texts: Sequence[Text], until: int) -> None:
         await self._database.write(
