@@ -1,7 +1,9 @@
 """Searches during an import, when a provider does the embedding.
 
-Each server imports the same texts twice, into a new store: with batches sized by time, which is
-the default, and with batches as large as provider_batch_texts allows.
+The same texts are imported twice, each time into a new store: with batches sized by time, which is
+the default, and with batches as large as provider_batch_texts allows. The searches ask a namespace
+that was filled before. One that is being imported would rightly report INDEX_BEHIND, however fast
+the query was embedded.
 """
 
 import itertools
@@ -24,10 +26,7 @@ from benchmarks.running import WOODFROG, milliseconds, trio
 from tests.support import embedding_servers
 from tests.support.scripted_provider import ScriptedProvider
 
-_BATCHES = {
-    "sized by time": (),
-    "full": ("--provider-batch-time", "1h", "--provider-timeout", "2h"),
-}
+_NO_TIME_LIMIT = ("--provider-batch-time", "1h", "--provider-timeout", "2h")
 _SEARCH_PAUSE_SECONDS = 0.25
 
 
@@ -39,7 +38,7 @@ class Server(StrEnum):
 
 
 @contextmanager
-def serving(server: Server, folder: Path) -> Iterator[str]:
+def serving(server: Server, folder: Path, threads: int) -> Iterator[str]:
     """The server's URL, while it runs."""
     if server is Server.DISTANT:
         with ScriptedProvider() as provider:
@@ -47,11 +46,11 @@ def serving(server: Server, folder: Path) -> Iterator[str]:
             provider.latency = lambda: delays.uniform(0.4, 1.2)
             yield provider.url
         return
-    with embedding_servers.ollama(folder) as ollama:
+    with embedding_servers.ollama(folder, threads) as ollama:
         if server is Server.OLLAMA:
             yield ollama.url
         else:
-            with embedding_servers.llama_cpp(folder, ollama) as llama_cpp:
+            with embedding_servers.llama_cpp(folder, ollama, threads) as llama_cpp:
                 yield llama_cpp.url
 
 
@@ -59,10 +58,11 @@ def measure(data: Dataset, kilobytes: int, *flags: str) -> dict[str, object]:
     """Search from the start of a `woodfrog import` until its last text is searchable by meaning."""
     totals = itertools.accumulate(len(row["text"].encode()) for row in data.rows)
     rows = [row for row, total in zip(data.rows, totals, strict=True) if total <= kilobytes * 1000]
-    names = {row["namespace"] for row in rows}
-    questions = itertools.cycle(q for q in data.questions if q.namespace in names)
+    queries = itertools.cycle(question.query for question in data.questions)
     seconds, degraded = [], 0
     with tempfile.TemporaryDirectory() as scratch, trio(Path(scratch), *flags) as (frog, _):
+        earlier = [{"text": row["text"][:100]} for row in rows[:10]]
+        frog.add_many(earlier, namespace="earlier", wait=True)
         (file := Path(scratch, "rows.jsonl")).write_text("\n".join(map(json.dumps, rows)))
         command = [*WOODFROG, "import", file, "--json", "--target", frog.settings.target]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as importing:
@@ -70,10 +70,8 @@ def measure(data: Dataset, kilobytes: int, *flags: str) -> dict[str, object]:
                 time.sleep(0.01)
             started = time.perf_counter()
             while importing.poll() is None or frog.status().pending:
-                question, began = next(questions), time.perf_counter()
-                found = frog.search(
-                    question.query, namespace=question.namespace, on_degraded="allow_empty"
-                )
+                began = time.perf_counter()
+                found = frog.search(next(queries), namespace="earlier", on_degraded="allow_empty")
                 seconds.append(time.perf_counter() - began)
                 degraded += found.degraded
                 time.sleep(_SEARCH_PAUSE_SECONDS)
@@ -94,12 +92,16 @@ def main(
     folder: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The data set.")],
     server: Annotated[Server, typer.Option(help="Which provider to start.")] = Server.OLLAMA,
     kilobytes: Annotated[int, typer.Option(min=20, help="How much text to import.")] = 200,
+    threads: Annotated[int, typer.Option(help="The server's threads. Zero: its default.")] = 0,
+    full: Annotated[bool, typer.Option(help="Measure with full batches too.")] = True,
 ) -> None:
     data = Dataset.read(folder)
     report = Report(f"{data.name} through {server}")
-    with tempfile.TemporaryDirectory() as scratch, serving(server, Path(scratch)) as url:
+    with tempfile.TemporaryDirectory() as scratch, serving(server, Path(scratch), threads) as url:
         provider = ("--provider-url", url, "--model", embedding_servers.MODEL)
-        rows = {name: measure(data, kilobytes, *provider, *f) for name, f in _BATCHES.items()}
+        rows = {"sized by time": measure(data, kilobytes, *provider)}
+        if full:
+            rows["full"] = measure(data, kilobytes, *provider, *_NO_TIME_LIMIT)
     report.table("batches", rows)
 
 

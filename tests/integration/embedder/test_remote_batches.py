@@ -66,6 +66,20 @@ async def test_a_distant_provider_is_told_from_a_slow_one_and_gets_full_batches(
     assert 32 in sizes(provider)[1:]
 
 
+async def test_a_window_too_slow_for_one_batch_is_halved_until_the_server_is_fast(provider):
+    backend = connect(provider, provider_batch_time=0.3)
+    provider.work = lambda texts: len("".join(texts)) / 1500
+    texts = [f"t{number} {LONG}" for number in range(4)]
+    await backend.introduce()
+    measuring = asyncio.create_task(backend.run())
+    answers = await backend.embed(texts, Lane.BACKGROUND)
+    assert (len(answers[0]), len(answers[-1]) > 1) == (1, True)
+    provider.work = lambda texts: 0
+    await backend.embed(notes(100), Lane.BACKGROUND)
+    await embed_whole(backend, provider, texts)
+    measuring.cancel()
+
+
 async def test_a_batch_that_outlasts_the_timeout_is_split_and_is_no_outage(provider):
     backend = connect(provider, provider_timeout=1)
     provider.stalls_on = lambda texts: len(texts) > 8

@@ -20,7 +20,7 @@ def sizes(sizer, seconds_for, requests):
 
 @pytest.mark.parametrize("tokens_a_second", [200, 2000, 20_000])
 def test_batches_settle_at_the_target_and_never_pass_it_on_the_way_up(tokens_a_second):
-    sent = sizes(Sizer(0.5), lambda tokens: tokens / tokens_a_second, 10)
+    sent = sizes(Sizer(0.5), lambda tokens: tokens / tokens_a_second, 15)
     assert max(sent[1:]) <= 0.5 * tokens_a_second
     assert sent[-1] == pytest.approx(0.5 * tokens_a_second, rel=0.02)
 
@@ -44,7 +44,22 @@ def test_one_slow_measurement_of_latency_does_not_let_batches_grow():
     sizer = Sizer(0.5)
     for seconds in (0.0, 9.0):
         sizer.measured_latency(seconds)
-    assert max(sizes(sizer, lambda tokens: tokens / 1000, 10)) == 500
+    assert max(sizes(sizer, lambda tokens: tokens / 1000, 10)) <= 500
+
+
+def test_a_window_is_too_slow_only_while_several_requests_and_the_latency_show_it():
+    sizer, seen = Sizer(0.5), []
+    sizer.measured_latency(0.05)
+    for seconds in (2, 0.1, 0.1, 2, 2, 0.1, 0.1):
+        sizer.answered(400, seconds)
+        seen.append(sizer.is_too_slow(400))
+    assert seen == [False, False, False, False, True, True, False]
+
+
+def test_a_window_is_not_too_slow_for_a_provider_that_may_only_be_distant():
+    sizer = Sizer(0.5)
+    sizes(sizer, lambda tokens: 1, 3)
+    assert not sizer.is_too_slow(400)
 
 
 def test_small_requests_neither_grow_nor_shrink_the_size():

@@ -27,6 +27,8 @@ _REQUEST_BYTES = 250_000
 _REQUESTS_AT_ONCE = {Lane.QUERY: 16, Lane.URGENT: 4, Lane.BACKGROUND: 1}
 # Any model reads 128 tokens, so a window this short was not refused for its length.
 _SHORT_WINDOW_BYTES = 100
+# A window this short is not cut to save time, as its halves would lose too much context. Guessed.
+_PARAGRAPH_BYTES = 500
 _KEPT_WINDOWS = 8192
 _LATENCY_INTERVAL_SECONDS = 10
 
@@ -142,7 +144,7 @@ class RemoteBackend:
                 group = groups.pop()
                 size = self._batch_size(call, group)
                 groups.append(group[size:])
-                batch, halves = self._resume(call, group[:size])
+                batch, halves = self._prepare(call, group[:size])
                 groups.append(halves)
                 if batch:
                     groups += reversed(await self._send(call, batch))
@@ -155,14 +157,24 @@ class RemoteBackend:
             return size
         return batch_size(map(estimate_tokens, texts[:size]), self._sizer.budget, padded=False)
 
-    def _resume(self, call: _Call, batch: list[str]) -> tuple[list[str], list[str]]:
-        """Take what an earlier call left. Returns the windows still to send, and any halves."""
+    def _prepare(self, call: _Call, batch: list[str]) -> tuple[list[str], list[str]]:
+        """Reuse what an earlier call left, and halve a window that would hold up queries.
+
+        Returns the windows to send now, and the halves to send later.
+        """
         halves: list[str] = []
         for window in batch if call.lane is not Lane.QUERY else ():
-            if (kept := self._undelivered.get(_digest(window))) is not None:
-                call.results[window] = kept
-                halves += kept if isinstance(kept, tuple) else ()
+            result = call.results.get(window, self._undelivered.get(_digest(window)))
+            if result is None and self._is_too_slow(window):
+                result = windows.halves(window)
+            if result is not None and not isinstance(result, Rejection):
+                self._keep(call, window, result)
+                halves += result if isinstance(result, tuple) else ()
         return [window for window in batch if window not in call.results], halves
+
+    def _is_too_slow(self, window: str) -> bool:
+        long = len(window.encode()) > _PARAGRAPH_BYTES
+        return long and self._sizer.is_too_slow(estimate_tokens(window))
 
     async def _send(self, call: _Call, batch: list[str]) -> list[list[str]]:
         """Make one request. Returns the smaller groups to send instead, if it gave no vectors."""

@@ -9,7 +9,7 @@ that latency is allowed for on top.
 import math
 import re
 from collections import deque
-from statistics import median_low
+from statistics import median_high, median_low
 
 # A tokenizer reads a short English word as one token, and often needs one for each other character.
 _TOKEN = re.compile(r"[A-Za-z]{1,8}|\S")
@@ -19,6 +19,8 @@ _TOKENS_PER_TEXT = 8
 _FIRST_BUDGET = 400
 # After "too large", the size that was refused is reached again in about 15 requests.
 _CEILING_GROWTH = 1.05
+# The time of a smaller request is mostly overhead, and says little about the server's pace.
+_TELLING_TOKENS = 64
 # Waiting has failed this many times in a row before a rate limit is blamed on the request's size.
 _RATE_LIMITS_IN_A_ROW = 3
 
@@ -34,6 +36,7 @@ class Sizer:
         self._budget: float = _FIRST_BUDGET
         self._ceiling = math.inf
         self._latencies: deque[float] = deque(maxlen=3)
+        self._fitted: deque[float] = deque(maxlen=3)
         self._rate_limits = 0
 
     @property
@@ -41,17 +44,30 @@ class Sizer:
         """The estimated tokens that the next request may hold."""
         return int(min(self._budget, self._ceiling))
 
+    def is_too_slow(self, tokens: int) -> bool:
+        """Whether one window would take longer than a whole batch may.
+
+        Cutting a window changes its vectors, so one slow request is not evidence enough.
+        """
+        known = bool(self._latencies) and len(self._fitted) > 1
+        return known and tokens > median_high(self._fitted)
+
     def measured_latency(self, seconds: float) -> None:
         """A request for one word took this long, with no batch ahead of it."""
         self._latencies.append(seconds)
 
     def answered(self, tokens: int, seconds: float) -> None:
-        """Shrink at once to what fits the time, or grow by at most double."""
+        """Shrink at once to what fits the time, or grow halfway to that and at most double.
+
+        Growth is cautious because on a busy host one quick request is often luck.
+        """
         fitting = self._fitting(tokens, seconds)
+        if tokens >= _TELLING_TOKENS:
+            self._fitted.append(fitting)
         if fitting < tokens:
             self._budget = min(self._budget, fitting)
         else:
-            self._budget = max(self._budget, min(fitting, 2 * tokens))
+            self._budget = max(self._budget, min((tokens + fitting) / 2, 2 * tokens))
         self._ceiling *= _CEILING_GROWTH
         self._rate_limits = 0
 
