@@ -146,6 +146,7 @@ def embedder(site, tmp_path):
         address, folder = f"127.0.0.{number + 2}", tmp_path / f"pod-{len(fakes)}"
         folder.mkdir()
         settings = {"host": address, "service_token": SERVICE_TOKEN, **(env or {})}
+        behaviour.setdefault("older_by", minutes * 60)
         fake = FakeEmbedder(folder, site.port, env=settings, **behaviour)
         fakes.append(fake.start())
         wait_until(lambda: "listening" in fake.output(), what="the fake embedder")

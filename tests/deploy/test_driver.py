@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.cluster import Pod, render
 from tests.support.processes import wait_until
+from tests.support.wall_clock import HOUR, WallClock
 from woodfrog.errors import InvalidInputError, LockedError, RefusedError
 
 pytestmark = pytest.mark.servers
@@ -54,6 +55,32 @@ def test_a_hung_old_pod_is_deleted_and_a_hung_young_one_is_not(site, supervisor,
         supervisor.restart(embedder=young.name)
     assert not young.doomed
     assert supervisor.status().error == ""
+
+
+def test_no_wall_clock_makes_a_young_pod_old_or_an_old_one_young(site, embedder, tmp_path):
+    # This node's clock was an hour and a half behind when the container started.
+    young = embedder(0, minutes=90, older_by=300)
+    old, clock = embedder(1, minutes=90), WallClock(tmp_path)
+    with clock.for_children():
+        supervisor = site.supervisor(tmp_path)
+    with supervisor:
+        judged(supervisor, old, "HEALTHY")
+        supervisor.embedder(lambda e: e.phase == "ready", name=young.name)
+        young.fake.freeze()
+        for adopting in (False, True):
+            clock.jump(2 * HOUR)
+            if adopting:
+                supervisor.stop()
+                supervisor.start()
+            assert 5 <= minutes(outlast(supervisor, young)) < 9
+            assert "TOO_YOUNG" in young.delete().stderr
+        assert not young.doomed
+
+        # No further back, or the cluster's certificate would not be valid yet.
+        clock.set(0)
+        assert 89 < minutes(outlast(supervisor, old, 1)) < 95
+        old.fake.set(refuse="INTERNAL")
+        wait_until(lambda: old.doomed)
 
 
 def test_a_container_that_restarted_between_the_decision_and_the_delete_is_spared(

@@ -68,6 +68,7 @@ def test_a_drain_waits_for_a_young_embedder_and_then_takes_it(site, supervisor, 
     try:
         wait_until(lambda: re.search("will retry.*TOO_YOUNG", drain.output()))
         assert not pod.doomed
+        pod.fake.set(older_by=90 * 60)
         pod.run(minutes=90)
         wait_until(lambda: pod.doomed)
         pod.finish()

@@ -37,6 +37,7 @@ DEFAULTS = {
     "refuse": None,  # the Reason with which Embed fails
     "retry_after": None,
     "delay": 0,
+    "older_by": 0,  # seconds added to the uptime that it reports
     "document_delay": 0,  # lowering it releases the calls that wait
     "reranker": False,  # scores a text by how short it is
 }
@@ -93,7 +94,7 @@ def _embed(text, seed, dimension):
 
 class _Handlers:
     def __init__(self, control):
-        self._control = control
+        self._control, self._began = control, time.monotonic()
 
     def now(self):
         return json.loads(self._control.read_text())
@@ -104,6 +105,7 @@ class _Handlers:
             phase=pb.PHASE_LOADING, pid=os.getpid(), model=now["model"], remote=now["remote"]
         )
         reply.start_time.FromMilliseconds(int(self.started * 1000))
+        reply.uptime.FromSeconds(int(time.monotonic() - self._began + now.get("older_by", 0)))
         if not now["loading"]:
             reply.phase = pb.PHASE_READY
             reply.fingerprint, reply.dimension = now["model"], now["dimension"]

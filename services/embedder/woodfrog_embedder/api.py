@@ -1,6 +1,7 @@
 """The gRPC handlers: check, admit, delegate and translate."""
 
 import os
+import time
 from collections.abc import Sequence
 
 import structlog
@@ -62,6 +63,7 @@ class Handlers:
             reranker_error=self._reranker_error,
         )
         reply.start_time.FromMilliseconds(int(startup.start_time * 1000))
+        reply.uptime.FromMilliseconds(int((time.monotonic() - startup.began) * 1000))
         if startup.ready_time:
             reply.ready_time.FromMilliseconds(int(startup.ready_time * 1000))
         return reply

@@ -21,6 +21,8 @@ class Phase(StrEnum):
 class Startup:
     def __init__(self, deadline: float) -> None:
         self.start_time = psutil.Process().create_time()
+        #: On the monotonic clock. The supervisor relies on it where the wall clock may be wrong.
+        self.began = time.monotonic()
         self.ready_time: float | None = None
         self.phase, self.progress = Phase.LOADING, "starting"
         self.downloaded_bytes = 0

@@ -77,8 +77,8 @@ def _embedder(watched: Watched) -> pb.SupervisedEmbedder:
         runtime=watched.answer.runtime,
         decision=_decision(watched.verdict),
     )
-    if watched.instance.uptime is not None:
-        message.uptime.FromTimedelta(timedelta(seconds=watched.instance.uptime))
+    if watched.seen.uptime is not None:
+        message.uptime.FromTimedelta(timedelta(seconds=watched.seen.uptime))
     if last := watched.last_exit:
         message.last_exit.CopyFrom(pb.Exit(code=last.code, log_lines=last.log_lines))
         message.last_exit.time.FromDatetime(last.time)

@@ -35,6 +35,8 @@ class Note(BaseModel, frozen=True):
     was_ready: bool
     deadline_misses: int
     last_exit: Exit | None
+    #: How long it had certainly run, where only a wall clock would tell the next supervisor.
+    uptime: float | None = None
 
 
 class _Contents(BaseModel):

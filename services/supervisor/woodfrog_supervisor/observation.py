@@ -3,8 +3,9 @@
 An *incarnation* is one run of an embedder's process or container, from its start to its exit. A
 *look* is one round of observing. A load is *moving* while it reports progress or uses CPU or I/O.
 
-Times are readings of a monotonic clock that the caller passes in. Uptime is never derived from
-them: it comes with each look, from the operating system or the container status.
+Times are readings of a monotonic clock that the caller passes in. Uptime comes with each look, from
+the operating system or the container status. If it rests on a wall clock, which may have jumped, it
+counts only as far as a monotonic clock bears it out.
 """
 
 from dataclasses import dataclass, replace
@@ -46,14 +47,16 @@ class Instance:
     incarnation: str = ""
     running: bool = False
     uptime: float | None = None
+    #: That uptime is the difference of two wall-clock readings, so it may be wrong by any amount.
+    by_wall_clock: bool = False
     usage: Usage | None = None
     address: str | None = None
     pid: int = 0
     last_exit: Exit | None = None
     #: A pod's UID and resource version, which a delete must match.
     revision: tuple[str, str] = ("", "")
-    #: Its pod is being deleted. No other embedder is restarted meanwhile.
-    leaving: bool = False
+    #: Its pod is being deleted, and has this many seconds in all to end. None: it is not.
+    grace: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +69,8 @@ class Answer:
     downloaded_bytes: int = 0
     model: str = ""
     runtime: str = ""
+    #: By its own monotonic clock. Zero if it does not say.
+    uptime: float = 0
     #: Why it gives no embeddings. Empty if it gives them, or has not been asked yet.
     failure: str = ""
     #: OVERLOADED or a PROVIDER_* reason, if the failure is one that a restart cannot cure.
@@ -114,7 +119,8 @@ def advance(
         )
     elif now - before.seen_at > _GAP_SECONDS:
         seen = replace(before, moved_at=now, failing_since=None)
-    seen = replace(seen, running=instance.running, uptime=instance.uptime, seen_at=now)
+    uptime = _uptime(seen, instance, answer, now)
+    seen = replace(seen, running=instance.running, uptime=uptime, seen_at=now)
     if not instance.running:
         return seen
     return _with_health(_with_movement(seen, instance.usage, answer, progress_window), answer)
@@ -129,6 +135,15 @@ def ended_between(before: Observation, instance: Instance) -> list[str]:
     if is_new and not instance.running:
         ended.append(instance.incarnation)
     return ended
+
+
+def _uptime(seen: Observation, instance: Instance, answer: Answer, now: float) -> float | None:
+    """How long it has certainly run. No jump of a wall clock can raise or lower this."""
+    if instance.uptime is None or not instance.by_wall_clock:
+        return instance.uptime
+    watched = 0 if seen.uptime is None else seen.uptime + now - seen.seen_at
+    # Its own word is not enough either, since another embedder may be answering at its address.
+    return max(watched, min(instance.uptime, answer.uptime))
 
 
 def _with_movement(

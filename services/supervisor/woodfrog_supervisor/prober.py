@@ -82,6 +82,7 @@ class Prober:
             downloaded_bytes=status.downloaded_bytes,
             model=status.model,
             runtime=status.runtime,
+            uptime=status.uptime.ToMilliseconds() / 1000,
             failure="" if status.phase == pb.PHASE_READY else f"it is {phase}",
             excuse=status.provider_refusal,
         )

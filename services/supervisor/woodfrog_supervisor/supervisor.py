@@ -5,6 +5,7 @@ Every kill goes through `_carry_out`, one at a time, and rests on an observation
 
 import asyncio
 import collections
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -26,6 +27,8 @@ log = structlog.get_logger()
 # Both guessed. An embedder that is gone is remembered, since a deleted pod's name comes back.
 _FORGET_SECONDS = 600
 _RETRY_SECONDS = 1
+# How long a request about a pod just found waits for it to confirm its age. Guessed.
+_ANSWER_SECONDS = 1
 
 
 class Supervisor:
@@ -118,6 +121,11 @@ class Supervisor:
         """The verdict on one embedder, from a fresh look. It does not wait for a kill to end."""
         await self.look()
         watched = self._find(name)
+        if watched.prober and watched.age_awaits_answer:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(watched.prober.asked.wait(), _ANSWER_SECONDS)
+            await self.look()
+            watched = self._find(name)
         verdict = watched.verdict.model_copy(update={"trigger": trigger})
         if record:
             self._record(watched, verdict)
@@ -168,7 +176,7 @@ class Supervisor:
         return None
 
     def _leaving(self) -> str | None:
-        return next((name for name, each in self.embedders.items() if each.instance.leaving), None)
+        return next((name for name, each in self.embedders.items() if each.leaving), None)
 
     def _find(self, name: str) -> Watched:
         names = ", ".join(self.embedders) or "none"
@@ -189,6 +197,8 @@ class Supervisor:
         watched.verdict = journal.entry(instance.name, "loop", decision)
         if decision.action is Action.KEEP and watched.prober and not watched.prober.asked.is_set():
             return  # Wait for its first answer, or an adopted embedder would be called overdue.
+        if watched.age_awaits_answer:
+            return  # Or it would be called young.
         if watched.recorded != (instance.incarnation, decision.reason):
             watched.recorded = (instance.incarnation, decision.reason)
             self._record(watched, watched.verdict)

@@ -5,6 +5,7 @@ that from the current time, so it moves whenever the clock is set.
 """
 
 import contextlib
+import os
 import signal
 import time
 from pathlib import Path
@@ -36,7 +37,7 @@ def identity(process: psutil.Process) -> str:
 
 
 def uptime(process: psutil.Process) -> float:
-    """Seconds since it started, by the operating system's account."""
+    """Seconds since it started. Except on Linux, this follows the wall clock."""
     if psutil.LINUX:
         return max(0, time.clock_gettime(time.CLOCK_BOOTTIME) - _since_boot(process))
     return max(0, time.time() - process.create_time())
@@ -94,5 +95,10 @@ def terminate(process: psutil.Process, grace: float) -> None:
 
 
 def _since_boot(process: psutil.Process) -> float:
-    # A Process caches its create_time, which was right only for the clock as it was then.
-    return psutil.Process(process.pid).create_time() - psutil.boot_time()
+    # Not create_time() less boot_time(): each reads the wall clock, which may be set in between.
+    try:
+        stat = Path(f"/proc/{process.pid}/stat").read_bytes()
+    except (FileNotFoundError, ProcessLookupError):
+        raise psutil.NoSuchProcess(process.pid) from None
+    # The start is the twentieth field after the name, which may itself hold spaces and brackets.
+    return int(stat.rpartition(b")")[2].split()[19]) / os.sysconf("SC_CLK_TCK")

@@ -6,6 +6,7 @@ isort:skip_file
 import builtins
 import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.duration_pb2
 import google.protobuf.internal.containers
 import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
@@ -109,6 +110,7 @@ class EmbedderServiceGetStatusResponse(google.protobuf.message.Message):
     QUEUED_TEXTS_FIELD_NUMBER: builtins.int
     RERANKER_FIELD_NUMBER: builtins.int
     RERANKER_ERROR_FIELD_NUMBER: builtins.int
+    UPTIME_FIELD_NUMBER: builtins.int
     phase: Global___Phase.ValueType
     """How far start-up has come."""
     progress: builtins.str
@@ -145,6 +147,10 @@ class EmbedderServiceGetStatusResponse(google.protobuf.message.Message):
     def ready_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it became ready. Unset: it has not."""
 
+    @property
+    def uptime(self) -> google.protobuf.duration_pb2.Duration:
+        """How long the process has run at least, on a clock that cannot be set. Unset: not reported."""
+
     def __init__(
         self,
         *,
@@ -163,9 +169,10 @@ class EmbedderServiceGetStatusResponse(google.protobuf.message.Message):
         queued_texts: builtins.int = ...,
         reranker: builtins.str = ...,
         reranker_error: builtins.str = ...,
+        uptime: google.protobuf.duration_pb2.Duration | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["ready_time", b"ready_time", "start_time", b"start_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["dimension", b"dimension", "downloaded_bytes", b"downloaded_bytes", "fingerprint", b"fingerprint", "model", b"model", "phase", b"phase", "pid", b"pid", "progress", b"progress", "provider_refusal", b"provider_refusal", "queued_texts", b"queued_texts", "ready_time", b"ready_time", "remote", b"remote", "reranker", b"reranker", "reranker_error", b"reranker_error", "runtime", b"runtime", "start_time", b"start_time"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["ready_time", b"ready_time", "start_time", b"start_time", "uptime", b"uptime"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["dimension", b"dimension", "downloaded_bytes", b"downloaded_bytes", "fingerprint", b"fingerprint", "model", b"model", "phase", b"phase", "pid", b"pid", "progress", b"progress", "provider_refusal", b"provider_refusal", "queued_texts", b"queued_texts", "ready_time", b"ready_time", "remote", b"remote", "reranker", b"reranker", "reranker_error", b"reranker_error", "runtime", b"runtime", "start_time", b"start_time", "uptime", b"uptime"]) -> None: ...
 
 Global___EmbedderServiceGetStatusResponse: typing_extensions.TypeAlias = EmbedderServiceGetStatusResponse
 

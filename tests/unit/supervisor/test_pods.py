@@ -2,8 +2,6 @@
 
 from datetime import UTC, datetime
 
-import pytest
-
 from woodfrog_supervisor.drivers import pods
 
 NOW = datetime(2030, 1, 1, 12, tzinfo=UTC)
@@ -59,10 +57,10 @@ def test_a_failed_pod_is_not_running_whatever_its_lost_node_last_said():
     assert not read(container(RUNNING), phase="Failed").running
 
 
-@pytest.mark.parametrize(("due", "leaving"), [("12:00:30", True), ("11:55:00", False)])
-def test_a_terminating_pod_holds_up_others_only_until_it_is_stuck(due, leaving):
-    instance = read(container(RUNNING), deletionTimestamp=f"2030-01-01T{due}Z")
-    assert (instance.running, instance.leaving) == (False, leaving)
+def test_a_terminating_pod_is_not_running_and_has_its_grace_period():
+    deleted = {"deletionTimestamp": "2030-01-01T12:00:30Z", "deletionGracePeriodSeconds": 30}
+    instance = read(container(RUNNING), **deleted)
+    assert (instance.running, instance.grace, read(container(RUNNING)).grace) == (False, 30, None)
 
 
 def test_an_ipv6_address_is_bracketed():

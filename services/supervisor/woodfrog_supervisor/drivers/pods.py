@@ -1,6 +1,6 @@
 """Reads a pod, as the API server's JSON gives it, into an Instance."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from woodfrog.settings.base import join_address
@@ -9,8 +9,6 @@ from woodfrog_supervisor.observation import Exit, Instance
 Json = dict[str, Any]
 
 CONTAINER = "embedder"
-# A pod on a lost node terminates for ever, and must not hold up the restart of others. Guessed.
-_STUCK = timedelta(seconds=60)
 _TAIL_LINES = 20
 
 
@@ -30,10 +28,11 @@ def instance(pod: Json, port: int, now: datetime) -> Instance:
         incarnation=f"{metadata['uid']} {started}" if "running" in state or ended else "",
         running=running,
         uptime=_uptime(started, now) if running and started else None,
+        by_wall_clock=True,
         address=join_address(address, port) if address else None,
         last_exit=_exit(ended) if ended and ended.get("finishedAt") else None,
         revision=(metadata["uid"], metadata["resourceVersion"]),
-        leaving=bool(due) and now < datetime.fromisoformat(due) + _STUCK,
+        grace=metadata.get("deletionGracePeriodSeconds", 0) if due else None,
     )
 
 

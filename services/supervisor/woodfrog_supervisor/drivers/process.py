@@ -94,6 +94,7 @@ class ProcessDriver:
                         incarnation=self._identity,
                         running=True,
                         uptime=incarnation.uptime(process),
+                        by_wall_clock=not psutil.LINUX,
                         usage=_usage(process),
                         address=self._settings.address("embedder"),
                         pid=process.pid,
