@@ -226,6 +226,15 @@ groups:
           summary: "{{ $labels.job }} at {{ $labels.instance }} keeps restarting."
           runbook_url: docs/operations/runbook.md#woodfrogservicerestartloop
 
+      - alert: WoodfrogConnectionsFull
+        expr: woodfrog_connections >= 0.9 * woodfrog_connections_limit
+        for: 5m
+        labels:
+          severity: page
+        annotations:
+          summary: "{{ $labels.job }} has next to no room for {{ $labels.listener }} connections."
+          runbook_url: docs/operations/runbook.md#woodfrogconnectionsfull
+
       # Neither passes by itself, so there is little point in waiting.
       - alert: WoodfrogProviderRefusing
         expr: |

@@ -1,5 +1,6 @@
 """Carries errors over gRPC, as google.rpc.Status with ErrorInfo and RetryInfo."""
 
+import re
 from datetime import timedelta
 
 import grpc
@@ -52,7 +53,7 @@ def from_rpc_error(failure: grpc.RpcError, target: str) -> WoodfrogError:
     if info.domain != DOMAIN:
         reason = _TRANSPORT_REASONS.get(failure.code(), Reason.INTERNAL)
         if reason is Reason.UNREACHABLE:
-            return reason.error(f"no answer from {target}: {message}")
+            return reason.error(f"no answer from {target}: {message}{_likely_cause(message)}")
         if reason is Reason.TIMEOUT:
             return reason.error(f"{target} did not answer within the deadline")
         return reason.error(f"the call to {target} failed: {message}")
@@ -60,3 +61,10 @@ def from_rpc_error(failure: grpc.RpcError, target: str) -> WoodfrogError:
     kind = Reason[info.reason].kind if info.reason in Reason.__members__ else WoodfrogError
     wait = retry.retry_delay.ToTimedelta().total_seconds() if retry.ByteSize() else None
     return kind(info.reason, message, retry_after=wait, details=dict(info.metadata))
+
+
+def _likely_cause(message: str) -> str:
+    # gRPC turns a connection away without a word, so its caller can only be told what that means.
+    if "failed to connect" in message and re.search("closed|reset|pipe", message, re.IGNORECASE):
+        return ". It hung up at once: it may be at its max_connections, or disagree about TLS."
+    return ""

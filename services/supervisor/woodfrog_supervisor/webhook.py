@@ -11,14 +11,14 @@ import ssl
 import threading
 from collections.abc import Callable
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
 
 import structlog
 from pydantic import BaseModel, Field, ValidationError
 
 from woodfrog.errors import NotFoundError, Reason, WoodfrogError
-from woodfrog.serving import logs
+from woodfrog.serving import connections, logs
 from woodfrog.settings import SupervisorSettings
 from woodfrog_supervisor import metrics
 from woodfrog_supervisor.drivers.kubernetes import KubernetesDriver
@@ -110,8 +110,8 @@ class Webhook:
         return None
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
+class _Server(connections.Bounded, HTTPServer):
+    refusal = b""  # Nothing can be said before the handshake.
 
     def __init__(self, settings: SupervisorSettings, answer: Callable[[_Request], Json]) -> None:
         self._settings, self.answer = settings, answer
@@ -123,17 +123,25 @@ class _Server(ThreadingHTTPServer):
             raise Reason.LOCKED.error(
                 f"the webhook cannot listen on port {settings.webhook_port}: {error.strerror}"
             ) from None
+        self.bound("webhook", connections.side_limit(settings.max_connections))
+
+    def get_request(self) -> tuple[socket.socket, Any]:
+        plain, address = super().get_request()
+        try:
+            secure = self._tls().wrap_socket(plain, server_side=True, do_handshake_on_connect=False)
+        except (OSError, WoodfrogError) as error:
+            plain.close()
+            _report_unjudged(error)
+            raise ConnectionAbortedError from error  # The server goes on to the next.
+        return secure, address
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        # The handshake is made here, on the connection's own thread, where it holds up no other.
-        request.settimeout(_PATIENCE_SECONDS)
         try:
-            with self._tls().wrap_socket(request, server_side=True) as connection:
-                super().finish_request(connection, client_address)
-        except (OSError, WoodfrogError) as error:
-            # The API server silently allows the request, so only this reveals a wrong caBundle.
-            metrics.REVIEWS.labels("unjudged").inc()
-            log.warning("webhook_connection_failed", problem=str(error))
+            # Here, on the connection's own thread, it holds up no other.
+            request.do_handshake()
+            super().finish_request(request, client_address)
+        except OSError as error:
+            _report_unjudged(error)
         except Exception as error:  # noqa: BLE001
             metrics.REVIEWS.labels("unjudged").inc()
             log.error("unexpected_fault", rpc="webhook", **logs.fault(error))
@@ -151,6 +159,12 @@ class _Server(ThreadingHTTPServer):
         return context
 
 
+def _report_unjudged(error: Exception) -> None:
+    # The API server silently allows the request, so only this reveals a wrong caBundle.
+    metrics.REVIEWS.labels("unjudged").inc()
+    log.warning("webhook_connection_failed", problem=str(error))
+
+
 class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
@@ -164,6 +178,7 @@ class _Handler(BaseHTTPRequestHandler):
         except ValidationError:
             self.send_error(HTTPStatus.BAD_REQUEST, "Send an AdmissionReview")
             return
+        self.server.heard(self.connection)
         body = json.dumps(self.server.answer(review.request)).encode()
         self.send_response(HTTPStatus.OK)
         self.send_header("Content-Type", "application/json")

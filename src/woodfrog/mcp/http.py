@@ -12,8 +12,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from woodfrog import namespaces
 from woodfrog.errors import Reason, WoodfrogError
+from woodfrog.mcp.connections import bounded
 from woodfrog.mcp.server import Server
-from woodfrog.serving import access
+from woodfrog.serving import access, connections
 from woodfrog.settings.base import ServiceSettings, join_address
 from woodfrog.tokens import Role
 
@@ -27,7 +28,8 @@ def serve(server: Server, host: str, port: int, tokens: Path | None) -> None:
             "change these memories. Set --tokens (see `woodfrog token create`)."
         )
     # Not read from the environment: the services' own token must not open this door.
-    gate = access.Gate(ServiceSettings.model_construct(host=host, tokens=tokens))
+    settings = ServiceSettings.model_construct(host=host, tokens=tokens)
+    gate, most = access.Gate(settings), connections.main_limit(settings.max_connections)
     address = join_address(host, port)
     # With no token to ask for, these headers are what keeps a web page from calling loopback.
     local = [address, "127.0.0.1:*", "localhost:*", "[::1]:*"]
@@ -43,6 +45,9 @@ def serve(server: Server, host: str, port: int, tokens: Path | None) -> None:
         _guarded(app, gate, server.namespace),
         log_level="warning",
         ws="none",
+        http=bounded(most),
+        # This many are accepted at a stroke, a few times over, before any can be turned away.
+        backlog=max(1, most // 8),
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     family = socket.AF_INET6 if ":" in host else socket.AF_INET

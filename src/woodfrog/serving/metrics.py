@@ -5,14 +5,14 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterable
-from wsgiref.simple_server import WSGIRequestHandler, make_server
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import grpc
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics, make_wsgi_app
-from prometheus_client.exposition import ThreadingWSGIServer
 
 from woodfrog.errors import Reason
+from woodfrog.serving.connections import Bounded
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -55,12 +55,19 @@ def _go_name(code: str) -> str:
     return {"OK": "OK", "CANCELLED": "Canceled"}.get(code) or code.title().replace("_", "")
 
 
-class _Quiet(WSGIRequestHandler):
+class _Handler(WSGIRequestHandler):
+    server: Bounded
+
+    def parse_request(self) -> bool:
+        parsed = super().parse_request()
+        self.server.heard(self.connection)
+        return parsed
+
     def log_message(self, format: str, *args: object) -> None:
         """A line for each scrape would drown the log."""
 
 
-def serve_http(host: str, port: int, serving: Callable[[], bool]) -> ThreadingWSGIServer:
+def serve_http(host: str, port: int, most: int, serving: Callable[[], bool]) -> WSGIServer:
     """Start the HTTP port. /healthz and /readyz are for kubelets, whose gRPC probes lack TLS."""
     loop, metrics = asyncio.get_running_loop(), make_wsgi_app()
 
@@ -74,9 +81,10 @@ def serve_http(host: str, port: int, serving: Callable[[], bool]) -> ThreadingWS
         start_response(status, [("Content-Type", "text/plain")])
         return [f"{status}\n".encode()]
 
-    class Server(ThreadingWSGIServer):
+    class Server(Bounded, WSGIServer):
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
-    server = make_server(host, port, app, Server, _Quiet)
+    server = make_server(host, port, app, Server, _Handler)
+    server.bound("metrics", most)
     threading.Thread(target=server.serve_forever, name="http", daemon=True).start()
     return server

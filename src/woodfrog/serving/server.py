@@ -1,6 +1,7 @@
 """A gRPC server with what every service has: access, errors, metrics, health and reflection."""
 
 import asyncio
+import math
 import re
 import signal
 import ssl
@@ -20,7 +21,7 @@ from grpc_reflection.v1alpha import reflection
 
 from woodfrog import channels, limits, tracing, wire
 from woodfrog.errors import Reason, WoodfrogError
-from woodfrog.serving import access, logs, metrics
+from woodfrog.serving import access, connections, logs, metrics
 from woodfrog.settings.base import Service, ServiceSettings, join_address
 from woodfrog.tokens import Grant
 
@@ -38,9 +39,8 @@ _OPTIONS = (
     ("grpc.http.overload_protection", 0),
     ("grpc.http2.min_ping_interval_without_data_ms", channels.KEEPALIVE_MS // 2),
     ("grpc.keepalive_permit_without_calls", 1),
-    # A caller looks its target up again only when a connection ends, so without this it would never
-    # find a new replica. Calls in flight finish on the old connection. The age is guessed.
-    ("grpc.max_connection_age_ms", 300_000),
+    # A caller that vanished in the middle of a call is not idle. By default it stays for two hours.
+    ("grpc.keepalive_time_ms", 300_000),
 )
 
 _Context = grpc.aio.ServicerContext[Any, Any]
@@ -76,7 +76,8 @@ class Server:
         self._health = health.aio.HealthServicer()
         self._http: WSGIServer | None = None
         self._serving = False
-        self._grpc = grpc.aio.server(options=_OPTIONS)
+        self._most_connections = connections.main_limit(settings.max_connections)
+        self._grpc = grpc.aio.server(options=(*_OPTIONS, *self._connection_options()))
         methods = {method.name: self._guard(method, handlers) for method in descriptor.methods}
         self._grpc.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(descriptor.full_name, methods)]
@@ -93,7 +94,8 @@ class Server:
         metrics_port = self._settings.metrics_port(service)
         credentials = self._tls()
         try:
-            self._http = metrics.serve_http(host, metrics_port, lambda: self._serving)
+            most = connections.side_limit(self._settings.max_connections)
+            self._http = metrics.serve_http(host, metrics_port, most, lambda: self._serving)
             if credentials:
                 self._grpc.add_secure_port(address, credentials)
             else:
@@ -104,9 +106,16 @@ class Server:
                 "is another running there? Stop it, or choose another --port."
             ) from error
         metrics.INFO.labels(service, version("woodfrog")).set(1)
+        connections.export_grpc(self._settings.grpc_port(service), self._most_connections)
         await self.set_serving(serving)
         await self._grpc.start()
-        log.info("listening", address=address, metrics_port=metrics_port, tls=bool(credentials))
+        log.info(
+            "listening",
+            address=address,
+            metrics_port=metrics_port,
+            tls=bool(credentials),
+            max_connections=self._most_connections,
+        )
 
     async def set_serving(self, serving: bool) -> None:
         """Set the health of the named service, which load balancers follow."""
@@ -144,6 +153,18 @@ class Server:
             await asyncio.to_thread(self._http.shutdown)
             self._http.server_close()
             log.info("stopped")
+
+    def _connection_options(self) -> tuple[channels.Option, ...]:
+        idle, age = self._settings.max_connection_idle, self._settings.max_connection_age
+        return (
+            # Past this, gRPC closes a connection as soon as it has accepted it.
+            ("grpc.max_allowed_incoming_connections", self._most_connections),
+            ("grpc.server_handshake_timeout_ms", connections.GREETING_SECONDS * 1000),
+            ("grpc.max_connection_idle_ms", math.ceil(idle * 1000)),
+            # A caller looks its target up again only when a connection ends, so without this it
+            # would never find a new replica. Calls in flight finish on the old connection.
+            ("grpc.max_connection_age_ms", math.ceil(age * 1000)),
+        )
 
     def _tls(self) -> grpc.ServerCredentials | None:
         settings = self._settings

@@ -77,6 +77,12 @@ class ServiceSettings(Settings):
     """Mutual TLS: refuse callers without a certificate from tls_ca."""
     allow_unauthenticated: bool = False
     """Allow listening beyond loopback without tokens."""
+    max_connections: int = Field(4096, ge=1, le=500_000)
+    """The most gRPC connections to a service. It is lowered to half of the limit on open files."""
+    max_connection_idle: Annotated[Seconds, Field(le=86400)] = 60
+    """A gRPC connection is closed after this long without a call. Clients reconnect unaided."""
+    max_connection_age: Annotated[Seconds, Field(le=86400)] = 300
+    """A gRPC connection is replaced after this long, so that its caller finds new replicas."""
 
     def grpc_port(self, service: Service) -> int:
         return self.port + _PORT_OFFSETS[service]

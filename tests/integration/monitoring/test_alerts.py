@@ -83,6 +83,8 @@ STARTED = series("memory", "process_start_time_seconds")
 BACKUP_FAILED = series("memory", "woodfrog_backup_failed")
 BACKUP_TIME = series("memory", "woodfrog_backup_last_success_time_seconds")
 BACKUP_INTERVAL = series("memory", "woodfrog_backup_interval_seconds")
+CONNECTIONS = series("memory", "woodfrog_connections", listener="grpc")
+ROOM = {series("memory", "woodfrog_connections_limit", listener="grpc"): always(100)}
 
 ONES = [*map(up, SERVICES), PHASE, SUPERVISOR_OK, CANARY_ON, CANARY_OK, TOKENS_OK]
 ZEROS = [*map(degraded, REASONS), EXITS, OVERDUE, AGE, SET_ASIDE, STARTED, BACKUP_FAILED]
@@ -122,6 +124,8 @@ class Case(NamedTuple):
 
 CASES = {
     "healthy": Case({}),
+    "a full port": Case(ROOM | {CONNECTIONS: during(10, 100, 3)}, fires="ConnectionsFull"),
+    "a burst of callers": Case(ROOM | {CONNECTIONS: during(3, 100, 80)}, quiet="ConnectionsFull"),
     "a load of 59 minutes": Case(
         loading(59),
         quiet="EmbedderDown SilentFailure CanaryStale HitsCollapsed DegradedTooLong BacklogOld "
