@@ -68,7 +68,7 @@ def test_a_full_service_serves_its_callers_refuses_new_ones_and_recovers(new_sta
         assert stack.metric("woodfrog_connections_dropped_total") >= MANY - FILES / 16
         assert ask(plain(stack.port + 10), "GET", "/healthz")[0] == 200
 
-        added = stack.client.add("a dog", wait=True).memory
+        added = stack.client.add("a dog").memory
         with ThreadPoolExecutor(8) as pool:
             for found in pool.map(stack.client.search, ["puppy"] * 16):
                 assert (ids(found), found.degraded) == ([added.id], False)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from hypothesis import given
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 from pydantic_core import to_json
 
 from woodfrog import Memory, Reason, records
-from woodfrog.mcp import budget
+from woodfrog.mcp import budget, parts
 
 
 def memory(text, id="m"):
@@ -56,3 +57,43 @@ def test_the_best_hit_gives_up_its_farthest_neighbours_before_itself():
     before, after = ([memory("x" * 100, f"{side}{n}") for n in range(10)] for side in "ba")
     (best,) = budget.fit(found([hit(memory("hit"), before, after)]), 1000)["hits"]
     assert [each["id"] for each in (*best["before"], *best["after"])] == ["b8", "b9", "a0", "a1"]
+
+
+laden = st.builds(
+    lambda memory, blob, tags: replace(memory, metadata={"k": blob}, tags=tags, source=blob[:2000]),
+    memories,
+    texts,
+    st.lists(st.just("t" * 500), max_size=9),
+)
+
+
+@hypothesis_settings(max_examples=40)
+@given(laden | memories, st.integers(1200, 9000))
+def test_a_memory_fits_and_its_parts_add_up_to_all_of_it(stored, size):
+    first = parts.one(stored, "text", 0, size)
+    for field in ("text", "metadata", "tags", "source"):
+        value, read, offset = getattr(stored, field), "", 0
+        if field != "text" and field not in first.get("omitted_fields", []):
+            assert first.get(field) == (value or None)
+            continue
+        while offset is not None:
+            part = parts.one(stored, field, offset, size)
+            assert budget.size(part) <= size
+            read, offset = read + part["text"], part.get("next_offset")
+        assert read == (value if isinstance(value, str) else to_json(value).decode())
+
+
+@hypothesis_settings(max_examples=40)
+@given(st.lists(laden | memories, min_size=1, max_size=12), st.integers(1200, 20_000))
+def test_a_history_fits_and_owns_up_to_what_it_lacks(revisions, size):
+    answer = parts.history(revisions, 10, size)
+
+    assert budget.size(answer) <= size
+    assert len(answer["revisions"]) + answer.get("omitted", 0) == min(10, len(revisions))
+    lacks_some = len(answer["revisions"]) < len(revisions)
+    assert ("before_version" in answer.get("notice", "")) == lacks_some
+    for brief, stored in zip(answer["revisions"], revisions, strict=False):
+        assert stored.text.startswith(brief["text"])
+        assert brief.get("truncated", False) == (brief["text"] != stored.text)
+        named = "metadata" in brief or "metadata" in brief.get("omitted_fields", [])
+        assert named == bool(stored.metadata)

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Concatenate
 
 import typer
 
+from woodfrog import iso8601
 from woodfrog.cli.output import Output
 from woodfrog.client import Client
 from woodfrog.errors import DegradedWarning, Reason
@@ -43,7 +44,7 @@ def time_option(help: str) -> Any:
 
 def _time(text: str) -> datetime:
     try:
-        time = datetime.fromisoformat(text)
+        time = iso8601.parse(text)
         return time if time.tzinfo else time.astimezone()
     except (ValueError, OverflowError):
         raise typer.BadParameter("write a time such as 2025-03-01 or 2025-03-01T14:30Z") from None

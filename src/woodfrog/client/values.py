@@ -16,7 +16,7 @@ from pydantic import (
     with_config,
 )
 
-from woodfrog import fields, limits, namespaces
+from woodfrog import fields, iso8601, limits, namespaces
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.fields import Kind
 from woodfrog.records import Details as Details
@@ -39,7 +39,7 @@ _PROBLEMS = {
 def to_utc(time: object) -> datetime:
     """An aware datetime, or its ISO 8601 form with an offset, in UTC."""
     if isinstance(time, str):
-        time = datetime.fromisoformat(time)
+        time = iso8601.parse(time)
     if not isinstance(time, datetime):
         raise ValueError(f"give an aware datetime, not {type(time).__name__}")
     if time.utcoffset() is None:

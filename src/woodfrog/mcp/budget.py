@@ -8,7 +8,7 @@ degradation, whatever the budget.
 import bisect
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import cast
+from typing import TypeVar, cast
 
 from pydantic_core import to_json
 
@@ -17,25 +17,55 @@ from woodfrog.mcp.results import Hit, Recalled, excerpt
 
 #: Room for every notice at once.
 SMALLEST = 1000
+USUAL = 8000
+#: Hosts refuse a result past about 25,000 tokens, and a character of Chinese is about one token.
+SAFE = 20_000
+#: No result is longer, whatever is asked for. In English it is under 20,000 tokens.
+LARGEST = 60_000
 # Guessed: a shorter excerpt says too little to choose by.
 _SHORTEST_TEXT = 200
 _CAUSE_CHARACTERS = 250
 
 
-def fit(found: records.Found, budget: int) -> Recalled:
-    """The fullest answer whose JSON has at most `budget` characters."""
+_Item = TypeVar("_Item")
+
+
+def size(result: object) -> int:
+    """The characters that a model reads."""
+    return len(to_json(result).decode())
+
+
+def leading(items: list[_Item], budget: int) -> list[_Item]:
+    """As many of the first items as fit."""
+    return items[
+        : bisect.bisect_right(range(len(items)), budget, key=lambda n: size(items[: n + 1]))
+    ]
+
+
+def cut(words: str, characters: int) -> str:
+    """A message, which says so if it is shortened."""
+    extra = len(words) - characters
+    return f"{words[:characters]} [{extra} more characters left out]" if extra > 0 else words
+
+
+def fit(found: records.Found, budget: int, offset: int = 0, hint: str = "") -> Recalled:
+    """The fullest answer of at most `budget` characters, from the hit at `offset` on."""
+    found, budget = replace(found, hits=found.hits[offset:]), min(budget, LARGEST)
+
+    def answer(hits: list[records.Hit], characters: int) -> Recalled:
+        return _answer(found, hits, characters, offset, hint)
 
     def fits(hits: list[records.Hit], characters: int) -> bool:
-        return len(to_json(_answer(found, hits, characters)).decode()) <= budget
+        return size(answer(hits, characters)) <= budget
 
     hits = next((hits for hits in _ever_fewer(found.hits) if fits(hits, _SHORTEST_TEXT)), [])
     if fits(hits, budget):
-        return _answer(found, hits, budget)
+        return answer(hits, budget)
     # Size is not quite monotonic, as a text that becomes whole loses its mark. But bisection only
     # steps over lengths that it saw fit.
     longer = range(_SHORTEST_TEXT + 1, budget)
     steps = bisect.bisect_left(longer, True, key=lambda characters: not fits(hits, characters))
-    return _answer(found, hits, _SHORTEST_TEXT + steps)
+    return answer(hits, _SHORTEST_TEXT + steps)
 
 
 def _ever_fewer(hits: list[records.Hit]) -> Iterator[list[records.Hit]]:
@@ -47,7 +77,9 @@ def _ever_fewer(hits: list[records.Hit]) -> Iterator[list[records.Hit]]:
             yield [replace(best, before=before, after=best.after[:reach])]
 
 
-def _answer(found: records.Found, hits: list[records.Hit], characters: int) -> Recalled:
+def _answer(
+    found: records.Found, hits: list[records.Hit], characters: int, offset: int, hint: str
+) -> Recalled:
     answer = Recalled(degraded=found.degraded, hits=[_hit(hit, characters) for hit in hits])
     notices = []
     if found.degraded:
@@ -61,6 +93,10 @@ def _answer(found: records.Found, hits: list[records.Hit], characters: int) -> R
     if omitted := _count(found.hits) - _count(hits):
         answer["omitted"] = omitted
         notices.append("Some memories were left out to fit; raise max_characters to see them.")
+        if 0 < len(hits) < len(found.hits):
+            notices.append(f"Or repeat this with offset={offset + len(hits)} for the next hits.")
+    if hint:
+        notices.append(hint)
     # The notice comes first, where a model cannot miss it.
     return {"notice": " ".join(notices), **answer} if notices else answer
 

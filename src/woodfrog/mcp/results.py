@@ -37,11 +37,17 @@ class Recalled(TypedDict):
 
 
 class Memory(TypedDict):
-    """A whole memory. One with a delete_time is forgotten."""
+    """A memory, whole unless marked otherwise. One with a delete_time is forgotten."""
 
+    notice: NotRequired[str]
     id: str
     version: int
+    #: The field that `text` holds instead of the text, if one was asked for.
+    field: NotRequired[str]
     text: str
+    truncated: NotRequired[bool]
+    next_offset: NotRequired[int]
+    omitted_fields: NotRequired[list[str]]
     type: NotRequired[str]
     tags: NotRequired[list[str]]
     metadata: NotRequired[dict[str, Any]]
@@ -68,12 +74,15 @@ class Effect(TypedDict):
 class History(TypedDict):
     """A memory's versions, newest first."""
 
+    notice: NotRequired[str]
     revisions: list[Memory]
+    omitted: NotRequired[int]
 
 
 class Status(TypedDict):
     """How many memories there are here, and what is wrong with the service, if anything."""
 
+    notice: NotRequired[str]
     namespace: str
     memory_count: int
     degraded: bool

@@ -1,14 +1,18 @@
 """The tools. Their docstrings are written for the model. None takes a namespace."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
+from woodfrog import records
 from woodfrog.client import AsyncClient
-from woodfrog.mcp import budget, results
+from woodfrog.errors import Reason
+from woodfrog.mcp import budget, parts, results, spellings
+from woodfrog.mcp.arguments import Time
 
 _SIMILAR_CHARACTERS = 300
+_PROBLEM_CHARACTERS = 2000
+_DATE = "A date, or a date and time; UTC if it has no offset."
 
 Id = Annotated[str, Field(description="The memory's id, from remember or recall.")]
 Type = Annotated[
@@ -17,9 +21,13 @@ Type = Annotated[
 IfVersion = Annotated[
     int | None, Field(description="Fail unless the memory still has this version.")
 ]
-# Models often write a bare date.
-Time = Annotated[
-    datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))
+MaxCharacters = Annotated[
+    int,
+    Field(
+        ge=budget.SMALLEST,
+        le=1_000_000,
+        description=f"The size of the answer, which never passes {budget.LARGEST}.",
+    ),
 ]
 
 
@@ -35,9 +43,7 @@ class Tools:
         metadata: dict[str, Any] | None = None,
         source: Annotated[str | None, Field(description="Where it came from.")] = None,
         thread: Annotated[str | None, Field(description="Its conversation or document.")] = None,
-        event_time: Annotated[
-            Time | None, Field(description="When it happened. UTC if it has no offset.")
-        ] = None,
+        event_time: Annotated[Time | None, Field(description=f"When it happened. {_DATE}")] = None,
     ) -> results.Effect:
         """Store a new memory, and return its id.
 
@@ -56,45 +62,80 @@ class Tools:
         )
         effect = results.effect(added)
         if added.similar:
-            effect["similar"] = [
-                results.excerpt(similar.memory, _SIMILAR_CHARACTERS) for similar in added.similar
-            ]
+            similar = [results.excerpt(each.memory, _SIMILAR_CHARACTERS) for each in added.similar]
+            effect["similar"] = budget.leading(similar, budget.USUAL)
+            if more := len(similar) - len(effect["similar"]):
+                rest = f"Similar memories left out: {more}. Recall this text to see them."
+                effect["notice"] = f"{effect.get('notice', '')} {rest}".lstrip()
         return effect
 
     async def recall(
         self,
         query: Annotated[str, Field(description="A question or some words, as plain text.")],
         limit: Annotated[int, Field(ge=1, le=100, description="The most hits to return.")] = 10,
-        max_characters: Annotated[
-            int, Field(ge=budget.SMALLEST, le=1_000_000, description="The size of the answer.")
-        ] = 8000,
+        max_characters: MaxCharacters = budget.USUAL,
         neighbours: Annotated[
             int, Field(ge=0, le=10, description="Members of its thread on each side of a hit.")
         ] = 0,
         type: Annotated[str | None, Field(description="Only memories of this type.")] = None,
         tag: Annotated[str | None, Field(description="Only memories with this tag.")] = None,
-        since: Annotated[Time | None, Field(description="Only from this time on.")] = None,
-        until: Annotated[Time | None, Field(description="Only before this time.")] = None,
+        since: Annotated[Time | None, Field(description=f"Only from then on. {_DATE}")] = None,
+        until: Annotated[Time | None, Field(description=f"Only before then. {_DATE}")] = None,
+        offset: Annotated[
+            int, Field(ge=0, le=100, description="Skip this many of the `limit` hits.")
+        ] = 0,
     ) -> results.Recalled:
         """Search memories by meaning and by keyword, best first.
 
         The hits are the closest that exist, and may not answer the question. If there is a
         `notice`, read it: the answer is incomplete.
         """
+        names, filter = _given(type=type, tags=tag), {}
+        if names:
+            closest = await self._client.search(
+                query,
+                namespace=self._namespace,
+                limit=spellings.CLOSEST,
+                since=since,
+                until=until,
+                on_degraded="allow_empty",
+            )
+            filter = {key: {"$in": spellings.of(name, key, closest)} for key, name in names.items()}
         found = await self._client.search(
             query,
             namespace=self._namespace,
             limit=limit,
             neighbours=neighbours,
-            filter=_given(type=type, tags=tag),
+            filter=filter,
             since=since,
             until=until,
         )
-        return budget.fit(found, max_characters)
+        hint = spellings.hint(list(names), closest) if names and not found.hits else ""
+        return budget.fit(found, max_characters, offset, hint)
 
-    async def get(self, id: Id) -> results.Memory:
-        """Return one memory in full."""
-        return results.whole(await self._client.get(id, namespace=self._namespace))
+    async def get(
+        self,
+        id: Id,
+        version: Annotated[
+            int | None, Field(ge=1, description="As it was at this version, from history.")
+        ] = None,
+        offset: Annotated[
+            int, Field(ge=0, description="Go on from this character: the last next_offset.")
+        ] = 0,
+        field: Annotated[
+            parts.Long, Field(description="Return this field, as `text`, if it was omitted.")
+        ] = "text",
+        max_characters: MaxCharacters = budget.SAFE,
+    ) -> results.Memory:
+        """Return one memory in full. A very long one comes in parts, and `notice` says how."""
+        if version is None:
+            memory = await self._client.get(id, namespace=self._namespace)
+        else:
+            found = await self._revisions(id, version + 1, 1)
+            if not found or found[0].version != version:
+                raise Reason.NOT_FOUND.error(f"it has no version {version}; history lists them")
+            memory = found[0]
+        return parts.one(memory, field, offset, min(max_characters, budget.LARGEST))
 
     async def update(
         self,
@@ -104,9 +145,20 @@ class Tools:
         tags: list[str] | None = None,
         metadata: dict[str, Any] | None = None,
         if_version: IfVersion = None,
+        clear: Annotated[
+            list[Literal["type", "tags", "metadata"]] | None,
+            Field(description="Fields to empty. A blank value leaves a field as it is."),
+        ] = None,
     ) -> results.Effect:
         """Replace the given fields of one memory. Its id and its other fields stay."""
         changes = _given(text=text, type=type, tags=tags, metadata=metadata)
+        if both := changes.keys() & set(clear or ()):
+            raise Reason.INVALID_ARGUMENT.error(f"{min(both)} is both given and in clear")
+        changes |= dict.fromkeys(clear or ())
+        if not changes:
+            raise Reason.INVALID_ARGUMENT.error(
+                "an update needs at least one field to set. To empty a field, name it in clear"
+            )
         return results.effect(
             await self._client.update(
                 id, namespace=self._namespace, if_version=if_version, **changes
@@ -145,21 +197,48 @@ class Tools:
         )
 
     async def history(
-        self, id: Id, limit: Annotated[int, Field(ge=1, le=100)] = 10
+        self,
+        id: Id,
+        limit: Annotated[int, Field(ge=1, le=100)] = 10,
+        before_version: Annotated[
+            int | None, Field(ge=1, description="List only the versions older than this.")
+        ] = None,
+        max_characters: MaxCharacters = budget.USUAL,
     ) -> results.History:
         """List one memory as it was at each version, newest first. It may be forgotten."""
-        revisions = await self._client.history(id, namespace=self._namespace, limit=limit)
-        return results.History(revisions=[results.whole(memory) for memory in revisions])
+        # One more than is wanted shows whether there are older ones.
+        revisions = await self._revisions(id, before_version, limit + 1)
+        return parts.history(revisions, limit, min(max_characters, budget.LARGEST))
 
-    async def status(self) -> results.Status:
+    async def status(
+        self, offset: Annotated[int, Field(ge=0, description="Skip this many problems.")] = 0
+    ) -> results.Status:
         """Say how many memories there are, and whether recall is working in full."""
         status = await self._client.status()
-        return results.Status(
+        problems = [
+            budget.cut(f"{each.reason}: {each.message}", _PROBLEM_CHARACTERS)
+            for each in status.degradations[offset:]
+        ]
+        answer = results.Status(
             namespace=self._namespace,
             memory_count=await self._client.count(namespace=self._namespace),
             degraded=status.degraded,
-            problems=[f"{each.reason}: {each.message}" for each in status.degradations],
+            problems=budget.leading(problems, budget.USUAL),
         )
+        if (shown := len(answer["problems"])) < len(problems):
+            answer["notice"] = f"More problems were left out; offset={offset + shown} lists them."
+        return answer
+
+    async def _revisions(self, id: str, before: int | None, count: int) -> list[records.Memory]:
+        """The newest `count` revisions below version `before`."""
+        limit = count
+        while True:
+            newest = await self._client.history(id, namespace=self._namespace, limit=limit)
+            wanted = [each for each in newest if before is None or each.version < before]
+            if before is None or len(wanted) >= count or len(newest) < limit:
+                return wanted[:count]
+            # The service lists from the newest, so those in between must be fetched too.
+            limit = max(limit + 1, newest[0].version - before + 1 + count)
 
 
 def _given(**fields: Any) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from typing import Literal
 
 from dateutil import parser
 
+from woodfrog import iso8601
+
 DateOrder = Literal["dmy", "mdy"]
 
 # A part that the text leaves out comes from the default, so it differs between these.
@@ -16,7 +18,7 @@ _EXAMPLE = "write it like 2024-03-01T14:30:00Z"
 
 def parse(text: str, zone: tzinfo | None, order: DateOrder | None) -> datetime:
     try:
-        time = datetime.fromisoformat(text)
+        time = iso8601.parse(text)
     except ValueError:
         time = _spelled(text, order)
     if time.tzinfo:
@@ -29,6 +31,8 @@ def parse(text: str, zone: tzinfo | None, order: DateOrder | None) -> datetime:
 def _spelled(text: str, order: DateOrder | None) -> datetime:
     if re.fullmatch(r"[\d.,]+", text) and text.count(".") != 2:
         raise ValueError(f"{text} is a number, not a time: {_EXAMPLE}")
+    if re.fullmatch(r"\d{4}-?\d\d-?\d\d\s*[+-]\d\d(:?\d\d)?", text):
+        raise ValueError(f"{text!r} could end in a time of day or in an offset: {_EXAMPLE}")
     # dateutil would read UTC+2 as POSIX does: two hours behind.
     plain = re.sub(r"\b(?:UTC|GMT)\s*(?=[+-]\d)", "", text)
     year_first = re.match(r"\d{4}\D", text)

@@ -207,6 +207,9 @@ def test_a_time_is_read_as_people_write_it(text, order):
         ("45111.75", None, "a number"),
         ("1700000000", None, "a number"),
         ("1700010100", None, "a number"),
+        ("2019", None, "a number"),
+        ("1701011200000", None, "a number"),
+        ("2024-03-01+02:00", None, "or in an offset"),
         ("2024-03-01 10:00 CST", None, "not a time"),
     ],
 )

@@ -1,0 +1,59 @@
+"""Reads arguments as models write them. What could mean two things is refused, never guessed."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, get_args
+
+from pydantic import BeforeValidator
+
+from woodfrog import iso8601
+
+# Seconds or milliseconds from 2001 to 2030. Any other number could be a year or a compact date.
+_UNIX_TIME = re.compile(r"(1[0-8][0-9]{8})([0-9]{3})?(\.[0-9]+)?")
+# Some hosts send every value as a string of JSON.
+_BLANK_JSON = re.compile(r'\s*(null|\{\s*\}|\[(\s|,|"\s*"|null)*\])\s*')
+
+
+def given(arguments: dict[str, Any], parameters: Mapping[str, inspect.Parameter]) -> dict[str, Any]:
+    """Without the blanks that a model sends for the optional arguments that it does not mean."""
+    kept = {}
+    for name, value in arguments.items():
+        parameter = parameters.get(name)
+        if parameter and parameter.default is parameter.empty:
+            kept[name] = value
+        elif not _is_blank(value, as_json=not (parameter and _takes_text(parameter.annotation))):
+            is_list = isinstance(value, list)
+            kept[name] = [each for each in value if not _is_blank(each)] if is_list else value
+    return kept
+
+
+def _is_blank(value: object, *, as_json: bool = False) -> bool:
+    if isinstance(value, str):
+        return not value.strip() or (as_json and bool(_BLANK_JSON.fullmatch(value)))
+    if isinstance(value, list):
+        return all(map(_is_blank, value))
+    return value is None or value == {}
+
+
+def _takes_text(annotation: Any) -> bool:
+    inner = get_args(annotation)[0] if hasattr(annotation, "__metadata__") else annotation
+    return bool(inner == str | None)
+
+
+def _time(value: object) -> datetime:
+    text = str(value).strip()
+    if unix := _UNIX_TIME.fullmatch(text):
+        return datetime.fromtimestamp(float(text) / (1000 if unix[2] else 1), UTC)
+    try:
+        time = iso8601.parse(text)
+    except ValueError:
+        raise ValueError(
+            "give a whole date, such as 2019-03-01 or 2019-03-01T14:30:00+01:00. For a year or a "
+            "month, give its first day"
+        ) from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+Time = Annotated[datetime, BeforeValidator(_time)]
