@@ -29,7 +29,7 @@ def bounded(limit: int) -> type[H11Protocol]:
         def on_response_complete(self) -> None:
             self.timer.cancel()
             self._await_request()
-            super().on_response_complete()  # type: ignore[no-untyped-call]
+            super().on_response_complete()
 
         def connection_lost(self, exc: Exception | None) -> None:
             self.timer.cancel()
