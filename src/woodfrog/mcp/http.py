@@ -56,7 +56,15 @@ def serve(server: Server, host: str, port: int, tokens: Path | None) -> None:
     except OSError as error:
         raise Reason.LOCKED.error(f"cannot listen on {address}: {error.strerror}") from None
     print(f"Serving MCP at http://{address}/mcp", file=sys.stderr, flush=True)
-    uvicorn.Server(config).run([listener])
+    _Uvicorn(config).run([listener])
+
+
+class _Uvicorn(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        # The backlog set the kernel's queue too, which takes no descriptors and can be long.
+        for listener in sockets or ():
+            listener.listen(socket.SOMAXCONN)
 
 
 def _guarded(app: ASGIApp, gate: access.Gate, namespace: str) -> ASGIApp:
