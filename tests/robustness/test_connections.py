@@ -165,11 +165,12 @@ def test_mcp_makes_room_refuses_when_all_are_busy_and_closes_the_silent(new_stac
             wait_until(lambda: not still_open([*unfinished, *mute]), timeout=40)
 
         stack.memory.freeze()
-        with idle(port, request, FILES // 2) as busy:
+        with idle(port, request, FILES // 2) as busy, contextlib.ExitStack() as held:
 
             def refused():
-                with idle(port, count=1) as [late]:
-                    return select.select([late], [], [], 0.5)[0] and late.recv(999)
+                # It may take the place of one whose request has not been read yet.
+                [late] = held.enter_context(idle(port, request, 1))
+                return select.select([late], [], [], 0.5)[0] and late.recv(999)
 
             assert wait_until(refused) == connections.REFUSAL
             stack.memory.thaw()
