@@ -62,6 +62,7 @@ def test_nothing_that_a_tenant_can_see_changes_with_what_another_does(guarded, s
     assert wait_until(view) == before
     assert before[0][1] == before[-1].memory_count == 2
     assert operator.status().set_aside_memories
+    assert (bool(operator.status().jobs), before[-1].jobs) == (True, [])
 
 
 def test_a_request_id_belongs_to_its_namespace(guarded, secret, namespace):
