@@ -164,6 +164,16 @@ groups:
           summary: "{{ $value }} memories in space {{ $labels.space }} are found by keyword only."
           runbook_url: docs/operations/runbook.md#woodfrogmemoriessetaside
 
+      # Where erasures never pause, one is always under way. So this asks whether any has finished.
+      - alert: WoodfrogErasureUnfinished
+        expr: woodfrog_unscrubbed_erasures > 0 unless changes(woodfrog_scrubbed_erasures[5m]) > 0
+        for: 1h
+        labels:
+          severity: ticket
+        annotations:
+          summary: Erased memories are still in the files of {{ $labels.instance }}.
+          runbook_url: docs/operations/runbook.md#woodfrogerasureunfinished
+
       - alert: WoodfrogWritesPushedBack
         expr: |
           sum by (job, instance) (

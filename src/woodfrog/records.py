@@ -107,6 +107,14 @@ class Erased:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ErasedNamespace(Erased):
+    """How many memories were removed for good, and how many were left in child namespaces."""
+
+    #: Deleted and expired memories count too. With `include_children`, it is 0.
+    remaining_below: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class Namespace:
     """A namespace, with the number of memories directly in it."""
 
@@ -264,6 +272,8 @@ class Status:
     spaces: list[SpaceStatus]
     backup: BackupStatus | None
     jobs: list[JobStatus] = field(default_factory=list)
+    #: Erasures whose bytes may still be on disk.
+    unscrubbed_erasures: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from woodfrog import records
+from woodfrog.cli.deletion import Deletion
 from woodfrog.cli.options import DryRun, IfVersion, Namespace, RequestId, Space, connected
 from woodfrog.cli.output import Output, counted, one_line
 from woodfrog.cli.reading import say_coverage
@@ -33,7 +34,9 @@ def _report(out: Output, deleted: records.Deleted, dry_run: bool) -> None:
 def delete(
     frog: Client,
     out: Output,
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="All are deleted, or none.")],
+    ids: Annotated[
+        list[str], typer.Argument(metavar="ID...", help="All are checked before any is deleted.")
+    ],
     namespace: Namespace = DEFAULT,
     if_version: IfVersion = None,
     allow_missing: Annotated[
@@ -45,14 +48,9 @@ def delete(
     """Delete memories by id. `undelete` brings them back."""
     if if_version is not None and len(ids) > 1:
         raise _invalid("--if-version goes with a single id")
-    deleted = frog.delete_many(
-        list(dict.fromkeys(ids)),
-        namespace=namespace,
-        if_versions=None if if_version is None else {ids[0]: if_version},
-        allow_missing=allow_missing,
-        request_id=request_id,
-        validate_only=dry_run,
-    )
+    versions = {} if if_version is None else {ids[0]: if_version}
+    deletion = Deletion(frog, namespace, versions, allow_missing, request_id)
+    deleted = deletion.run(list(dict.fromkeys(ids)), dry_run=dry_run)
     _report(out, deleted, dry_run)
 
 
@@ -91,13 +89,8 @@ def forget(
                 "nothing was deleted: confirm each match with --id ID or --id ID@VERSION"
             )
         versions = {memory.id: memory.version for memory in _ask(out, matches)}
-    deleted = frog.delete_many(
-        list(versions),
-        namespace=namespace,
-        if_versions=versions,
-        request_id=request_id,
-        validate_only=dry_run,
-    )
+    deletion = Deletion(frog, namespace, versions, allow_missing=False, request_id=request_id)
+    deleted = deletion.run(list(versions), dry_run=dry_run)
     _report(out, deleted, dry_run)
 
 
@@ -137,6 +130,10 @@ def erase(
         int | None,
         typer.Option(help="To erase a namespace: how many memories `count` shows in it."),
     ] = None,
+    include_children: Annotated[
+        bool,
+        typer.Option("--include-children", help="Also erase, and count, the namespaces below it."),
+    ] = False,
     if_version: IfVersion = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
     request_id: RequestId = None,
@@ -149,12 +146,18 @@ def erase(
                 "give an ID; or, to erase a whole namespace, --namespace and --expected-count "
                 "(see `woodfrog count`) and no --if-version"
             )
-        erased = frog.erase_namespace(
-            namespace, expected_count=expected_count, request_id=request_id, validate_only=dry_run
+        erased: records.Erased = frog.erase_namespace(
+            namespace,
+            expected_count=expected_count,
+            include_children=include_children,
+            request_id=request_id,
+            validate_only=dry_run,
         )
     else:
         if expected_count is not None:
             raise _invalid("--expected-count is for a whole namespace, so it takes no ID")
+        if include_children:
+            raise _invalid("--include-children is for a whole namespace, so it takes no ID")
         namespace = DEFAULT if namespace is None else namespace
         if _can_ask(out) and not (yes or dry_run):
             memory = frog.get(id, namespace=namespace, show_deleted=True)
@@ -169,5 +172,10 @@ def erase(
             validate_only=dry_run,
         )
     out.result(erased, f"{'would erase' if dry_run else 'erased'} {counted(erased.erased_count)}")
+    if isinstance(erased, records.ErasedNamespace) and erased.remaining_below:
+        out.warn(
+            f"Namespaces below it still hold {counted(erased.remaining_below)}. "
+            "--include-children erases those too."
+        )
     if not (erased.scrubbed or dry_run):
         out.warn("Its bytes are still being removed from the data folder, in the background.")

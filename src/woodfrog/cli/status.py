@@ -80,6 +80,8 @@ def _memory_rows(status: records.Status) -> Iterator[Row]:
         yield "set aside", f"{counted(status.set_aside)}, found by keyword only", "yellow"
     for memory in status.set_aside_memories:
         yield "", f"{memory.id} in {memory.namespace} [{memory.reason}]", ""
+    if count := status.unscrubbed_erasures:
+        yield "erasures", f"{count:,} with bytes that may still be on disk", "yellow"
     for space in status.spaces:
         model = f"{space.model} ({space.dimension} dimensions)" if space.model else "no model yet"
         ready = "ready" if space.embedder_ready else "not ready"

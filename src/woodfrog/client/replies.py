@@ -81,8 +81,8 @@ memory = _reader(records.Memory, pb.Memory.DESCRIPTOR)
 added = _reader(records.Added, pb.AddMemoryResponse.DESCRIPTOR)
 #: This also reads the replies to an undelete and a rollback, which have the same fields.
 written = _reader(records.Written, pb.UpdateMemoryResponse.DESCRIPTOR)
-#: This also reads the reply to the erasure of a namespace.
 erased = _reader(records.Erased, pb.EraseMemoryResponse.DESCRIPTOR)
+erased_namespace = _reader(records.ErasedNamespace, pb.EraseNamespaceResponse.DESCRIPTOR)
 batch_deleted = _reader(records.Deleted, pb.BatchDeleteMemoriesResponse.DESCRIPTOR)
 namespace = _reader(records.Namespace, pb.Namespace.DESCRIPTOR)
 found = _reader(records.Found, pb.SearchMemoriesResponse.DESCRIPTOR)

@@ -267,13 +267,20 @@ def erase_namespace(
     namespace: NamespaceName,
     *,
     expected_count: Version,
+    include_children: bool = False,
     request_id: Name | None = None,
     validate_only: bool = False,
     timeout: Timeout | None = None,
-) -> Plan[records.Erased]:
-    """Remove a namespace's memories for good, if `count` would give `expected_count`."""
+) -> Plan[records.ErasedNamespace]:
+    """Remove a namespace's memories for good, if `count` would give `expected_count`.
+
+    Namespaces below it stay, unless you pass `include_children`, to this and to `count`.
+    """
     request = pb.EraseNamespaceRequest(
-        namespace=namespace, expected_count=expected_count, **_once(request_id, validate_only)
+        namespace=namespace,
+        expected_count=expected_count,
+        include_children=include_children,
+        **_once(request_id, validate_only),
     )
     reply = yield from call("EraseNamespace", request, pb.EraseNamespaceResponse, timeout)
-    return replies.erased(reply)
+    return replies.erased_namespace(reply)

@@ -1306,6 +1306,7 @@ class EraseNamespaceRequest(google.protobuf.message.Message):
     EXPECTED_COUNT_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    INCLUDE_CHILDREN_FIELD_NUMBER: builtins.int
     namespace: builtins.str
     """The namespace to erase. Required: there is no default here."""
     expected_count: builtins.int
@@ -1316,6 +1317,8 @@ class EraseNamespaceRequest(google.protobuf.message.Message):
     """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
     validate_only: builtins.bool
     """Report what would happen, and erase nothing."""
+    include_children: builtins.bool
+    """Also erase every namespace below it. expected_count then counts their memories too."""
     def __init__(
         self,
         *,
@@ -1323,9 +1326,10 @@ class EraseNamespaceRequest(google.protobuf.message.Message):
         expected_count: builtins.int | None = ...,
         request_id: builtins.str = ...,
         validate_only: builtins.bool = ...,
+        include_children: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_expected_count", b"_expected_count", "expected_count", b"expected_count"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_expected_count", b"_expected_count", "expected_count", b"expected_count", "namespace", b"namespace", "request_id", b"request_id", "validate_only", b"validate_only"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_expected_count", b"_expected_count", "expected_count", b"expected_count", "include_children", b"include_children", "namespace", b"namespace", "request_id", b"request_id", "validate_only", b"validate_only"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_expected_count", b"_expected_count"]) -> typing.Literal["expected_count"] | None: ...
 
 Global___EraseNamespaceRequest: typing_extensions.TypeAlias = EraseNamespaceRequest
@@ -1338,17 +1342,23 @@ class EraseNamespaceResponse(google.protobuf.message.Message):
 
     ERASED_COUNT_FIELD_NUMBER: builtins.int
     SCRUBBED_FIELD_NUMBER: builtins.int
+    REMAINING_BELOW_FIELD_NUMBER: builtins.int
     erased_count: builtins.int
     """How many memories were erased, deleted and expired ones included."""
     scrubbed: builtins.bool
     """Whether the bytes are gone from the files on disk. False: removal continues in the background."""
+    remaining_below: builtins.int
+    """How many memories are left in the namespaces below it, deleted and expired ones included.
+    Zero with include_children.
+    """
     def __init__(
         self,
         *,
         erased_count: builtins.int = ...,
         scrubbed: builtins.bool = ...,
+        remaining_below: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["erased_count", b"erased_count", "scrubbed", b"scrubbed"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["erased_count", b"erased_count", "remaining_below", b"remaining_below", "scrubbed", b"scrubbed"]) -> None: ...
 
 Global___EraseNamespaceResponse: typing_extensions.TypeAlias = EraseNamespaceResponse
 
@@ -1985,6 +1995,7 @@ class MemoryServiceGetStatusResponse(google.protobuf.message.Message):
     SPACES_FIELD_NUMBER: builtins.int
     BACKUP_FIELD_NUMBER: builtins.int
     JOBS_FIELD_NUMBER: builtins.int
+    UNSCRUBBED_ERASURES_FIELD_NUMBER: builtins.int
     pid: builtins.int
     """The process id on its host."""
     version: builtins.str
@@ -1997,6 +2008,8 @@ class MemoryServiceGetStatusResponse(google.protobuf.message.Message):
     """Memories that are not yet searchable by meaning."""
     set_aside: builtins.int
     """Memories that the embedder rejected or crashed on."""
+    unscrubbed_erasures: builtins.int
+    """Erasures whose bytes may still be on disk. Zero: none, or the token has a prefix."""
     @property
     def start_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When the process started."""
@@ -2036,9 +2049,10 @@ class MemoryServiceGetStatusResponse(google.protobuf.message.Message):
         spaces: collections.abc.Iterable[Global___SpaceStatus] | None = ...,
         backup: Global___BackupStatus | None = ...,
         jobs: collections.abc.Iterable[Global___JobStatus] | None = ...,
+        unscrubbed_erasures: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["backup", b"backup", "start_time", b"start_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["backup", b"backup", "degradations", b"degradations", "degraded", b"degraded", "jobs", b"jobs", "memory_count", b"memory_count", "pending", b"pending", "pid", b"pid", "set_aside", b"set_aside", "set_aside_memories", b"set_aside_memories", "spaces", b"spaces", "start_time", b"start_time", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["backup", b"backup", "degradations", b"degradations", "degraded", b"degraded", "jobs", b"jobs", "memory_count", b"memory_count", "pending", b"pending", "pid", b"pid", "set_aside", b"set_aside", "set_aside_memories", b"set_aside_memories", "spaces", b"spaces", "start_time", b"start_time", "unscrubbed_erasures", b"unscrubbed_erasures", "version", b"version"]) -> None: ...
 
 Global___MemoryServiceGetStatusResponse: typing_extensions.TypeAlias = MemoryServiceGetStatusResponse
 

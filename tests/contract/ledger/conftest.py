@@ -1,8 +1,13 @@
 """One suite, through gRPC, on both ledgers."""
 
+from contextlib import closing
+
 import pytest
 
 from tests.support.stack import stacks
+from woodfrog_memory.ledger import store
+from woodfrog_memory.ledger.database import Database
+from woodfrog_memory.ledger.embeddings import generations
 
 
 @pytest.fixture(
@@ -15,6 +20,21 @@ def stack(request, tmp_path_factory):
     url = request.getfixturevalue("postgres").new_database()
     with stacks(tmp_path_factory.mktemp("postgres")) as make:
         yield make(ledger_url=url).start()
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.servers)])
+def database(request, tmp_path):
+    """An empty ledger with no service, for tests that stop between its steps."""
+    location = tmp_path / "ledger.sqlite"
+    if request.param == "postgres":
+        location = request.getfixturevalue("postgres").new_database()
+    with closing(Database(location)) as database:
+        store.prepare(database)
+        generations.ensure_spaces(database, ["default"])
+        database.faults = []
+        database.on_fault = database.faults.append
+        yield database
+        assert database.faults == []
 
 
 @pytest.fixture

@@ -26,6 +26,9 @@ CASES = [
     ({"metadata.n": {"$ne": 10}}, "acdef"),
     ({"metadata.n": {"$in": [9, "x", True]}}, "adf"),
     ({"metadata.n": {"$in": []}}, ""),
+    ({"metadata.n": {"$in": [*range(10, 5000), "x"]}}, "bd"),
+    ({"metadata.n": {"$nin": [*range(10, 5000), "x"]}}, "acef"),
+    ({"tags": {"$nin": ["x", *map(str, range(5000))]}}, "bcdef"),
     ({"metadata.n": {"$gt": "a"}}, "d"),
     ({"metadata.n": {"$exists": False}}, "c"),
     ({"metadata.user.id": {"$gt": 2**60}}, "e"),
@@ -55,7 +58,7 @@ def filled(stack):
     return "filters"
 
 
-@pytest.mark.parametrize(("filter", "expected"), CASES, ids=str)
+@pytest.mark.parametrize(("filter", "expected"), CASES, ids=lambda value: str(value)[:70])
 def test_a_filter_means_the_same_in_list_count_and_every_search_mode(
     frog, filled, filter, expected
 ):
@@ -104,6 +107,18 @@ def test_a_filter_applies_before_the_limit(stack, frog, mode):
     stack.wait_until_whole()
     found = frog.search("red apple", namespace="crowded", mode=mode, filter={"tags": "rare"})
     assert ids(found) == ["rare"]
+
+
+def test_a_listing_of_many_namespaces_keeps_their_order_across_pages(frog, namespace):
+    names = [f"{namespace}/{n:02}" for n in range(20)]
+    for id_ in "ab":
+        frog.add_many(
+            [{"id": id_, "text": "x", "namespace": name, "tags": [id_]} for name in names]
+        )
+    scope = {"namespace": namespace, "include_children": True, "page_size": 7}
+    listed = [(memory.namespace, memory.id) for memory in frog.list(**scope)]
+    assert listed == [(name, id_) for name in names for id_ in "ab"]
+    assert [memory.namespace for memory in frog.list(filter={"tags": "b"}, **scope)] == names
 
 
 def test_paging_neither_skips_nor_repeats_while_memories_change(frog, namespace):

@@ -127,3 +127,15 @@ def test_logs_and_metrics_hold_no_text_or_secret_and_tenants_see_no_log(guarded,
     assert "backup_failed" in guarded.output()
     for hidden in (private, namespace, secret, service_token, *guarded.secrets.values()):
         assert [text for text in told if hidden in text] == []
+
+
+def test_erasing_with_children_stays_within_the_tokens_prefix(guarded, namespace):
+    for name in ("u1", "u1/chat", "u10"):
+        guarded.client.add("x", namespace=f"{namespace}/{name}")
+    grant = tokens.Grant(role="admin", prefix=f"{namespace}/u1")
+    tenant = guarded.client_with(tokens.create(guarded.token_file, "", grant))
+    above = answer(tenant.erase_namespace, namespace, expected_count=3, include_children=True)
+    assert above[0] == "PERMISSION_DENIED"
+    erased = tenant.erase_namespace(grant.prefix, expected_count=2, include_children=True)
+    assert erased.erased_count == 2
+    assert guarded.client.count(namespace=namespace, include_children=True) == 1

@@ -37,7 +37,16 @@ def recovers(stack, name):
 
 def test_every_job_is_listed_and_succeeds(new_stack):
     stack = new_stack(sweep_interval=0.1).start()
-    whole_service = ["backup_schedule", "gauges", "ledger_probe", "scrub", "spaces", "sweep"]
+    whole_service = [
+        "backup_schedule",
+        "erase",
+        "gauges",
+        "indexing",
+        "ledger_probe",
+        "scrub",
+        "spaces",
+        "sweep",
+    ]
     per_space = ["backlog", "embedder_probe", "index_build", "index_follow", "index_watch"]
     expected = [(name, None) for name in whole_service] + [(name, "default") for name in per_space]
     for name, _ in expected:

@@ -140,7 +140,8 @@ def test_an_unwritable_disk_refuses_writes_keeps_reads_and_recovers(new_stack):
 def test_an_erasure_with_no_room_to_rewrite_says_so_and_ends_when_there_is(new_stack):
     stack = new_stack(embedder="none", batch_deadline=1).start(embedder=False)
     frog = stack.client
-    frog.add_many([{"id": "secret", "text": "zanzibar"}, *[{"text": "." * (1 << 20)}] * 3])
+    # The secret lies in the part of the file that the limit below makes unwritable.
+    frog.add_many([*[{"text": "." * (1 << 20)}] * 3, {"id": "secret", "text": "zanzibar " * 2000}])
     # A scrub empties the write-ahead log, so that small writes fit under the limit below.
     wait_until(lambda: frog.erase(frog.add("first").memory.id).scrubbed)
     process = psutil.Process(frog.status().pid)
@@ -148,5 +149,25 @@ def test_an_erasure_with_no_room_to_rewrite_says_so_and_ends_when_there_is(new_s
     process.rlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
     assert not frog.erase("secret").scrubbed
     wait_until(lambda: "scrub_failed" in stack.memory.output())
+    assert frog.status().unscrubbed_erasures == stack.metric("woodfrog_unscrubbed_erasures") == 1
     process.rlimit(resource.RLIMIT_FSIZE, limits)
     wait_until(lambda: not any(b"zanzibar" in f.read_bytes() for f in stack.data.glob("ledger*")))
+    wait_until(lambda: frog.status().unscrubbed_erasures == 0)
+
+
+def test_erased_bytes_that_a_reader_keeps_on_disk_are_reported_until_it_leaves(new_stack):
+    stack = new_stack(embedder="none", batch_deadline=1).start(embedder=False)
+    frog = stack.client
+    frog.add("zanzibar", id="secret")
+    with ledger(stack) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM store").fetchall()
+        assert not frog.erase("secret").scrubbed
+        wait_until(lambda: ("scrub", "waiting") in [(j.name, j.state) for j in frog.status().jobs])
+        assert frog.add("writers carry on").outcome == "created"
+        assert frog.status().unscrubbed_erasures == 1
+        assert stack.metric("woodfrog_unscrubbed_erasures") == 1
+    wait_until(lambda: frog.status().unscrubbed_erasures == 0)
+    assert stack.metric("woodfrog_unscrubbed_erasures") == 0
+    assert stack.metric("woodfrog_scrubbed_erasures") == 1
+    assert files_holding(stack, b"zanzibar") == []

@@ -78,6 +78,8 @@ HITS = series("memory", "woodfrog_search_hits_sum")
 SEARCHES = series("memory", "woodfrog_search_hits_count")
 AGE = series("memory", "woodfrog_pending_age_seconds", space="default")
 SET_ASIDE = series("memory", "woodfrog_set_aside_memories", space="default")
+UNSCRUBBED = series("memory", "woodfrog_unscrubbed_erasures")
+SCRUBBED = series("memory", "woodfrog_scrubbed_erasures")
 TOKENS_OK = series("memory", "woodfrog_token_file_ok")
 STARTED = series("memory", "process_start_time_seconds")
 BACKUP_FAILED = series("memory", "woodfrog_backup_failed")
@@ -189,6 +191,12 @@ CASES = {
     ),
     "a text stays rejected": Case({SET_ASIDE: during(130)}, "MemoriesSetAside"),
     "a text passes when retried": Case({SET_ASIDE: during(61)}, quiet="MemoriesSetAside"),
+    "erased bytes stay on disk": Case(
+        {UNSCRUBBED: during(70), SCRUBBED: steps(130)}, "ErasureUnfinished"
+    ),
+    "erasures that never pause": Case(
+        {UNSCRUBBED: always(1), SCRUBBED: steps(*range(1, MINUTES, 20))}, quiet="ErasureUnfinished"
+    ),
     "lasting push-back": Case(
         {handled("ResourceExhausted"): grows(during(40, 50))}, "WritesPushedBack"
     ),

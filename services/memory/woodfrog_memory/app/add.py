@@ -15,9 +15,8 @@ from woodfrog_memory.app.service import Service
 from woodfrog_memory.app.write import Written
 from woodfrog_memory.ledger.reading.reads import Scope
 from woodfrog_memory.ledger.writing import single_add, writes
-from woodfrog_memory.model import changes, content, records
+from woodfrog_memory.model import abandonment, changes, content, records
 from woodfrog_memory.model.changes import Draft, OnConflict, RefuseDuplicates
-from woodfrog_memory.model.deadlines import Deadline
 from woodfrog_memory.model.records import Outcome, Record
 from woodfrog_memory.search.duplicates import similar
 from woodfrog_memory.search.duplicates.thresholds import Thresholds
@@ -54,14 +53,16 @@ async def add(
 ) -> Added:
     """Add one memory, and report its near-duplicates. A draft without an id is given one."""
     namespace = caller.namespace(draft.namespace)
-    with service.writer.admit(namespace, options) as request:
+    with service.writer.admit(caller, namespace, options) as request:
         draft = _checked(draft, namespace)
-        preview = await _preview(service, draft, caller.deadline)
+        preview = await _preview(service, draft, caller)
         receipt = await service.writer.commit(
+            caller,
             request,
             partial(
                 single_add.add, draft=draft, on_conflict=on_conflict, refuse=refuse, preview=preview
             ),
+            [namespace],
         )
     ((record, outcome),) = receipt.written
     seconds = caller.deadline.shrink(service.settings.query_deadline)
@@ -89,6 +90,7 @@ async def add_many(
     def check_all() -> list[Draft]:
         checked = []
         for item in range(len(drafts)):
+            abandonment.check()
             with changes.naming_item(item):
                 draft = drafts[item]  # an API may decode it only now, and that can fail too
                 own = caller.namespace(draft.namespace) if draft.namespace else namespace
@@ -96,10 +98,11 @@ async def add_many(
                 service.spaces.live(draft.content.space)  # refuses an unknown space
         return checked
 
-    with service.writer.admit(namespace, options) as request:
+    with service.writer.admit(caller, namespace, options) as request:
         # Checking a full batch on the event loop would delay searches.
-        items = await asyncio.to_thread(check_all)
+        items = await service.database.compute_for(caller.tenant(namespace), check_all)
         receipt = await service.writer.commit(
+            caller,
             request,
             partial(
                 writes.add,
@@ -108,7 +111,7 @@ async def add_many(
                 refuse_exact=bool(refuse),
                 batch=True,
             ),
-            {item.namespace for item in items},
+            {namespace, *(item.namespace for item in items)},
         )
     seconds = caller.deadline.shrink(service.settings.batch_deadline) if wait else 0
     return BatchAdded(receipt.written, await service.writer.indexed(options, receipt, seconds))
@@ -120,9 +123,9 @@ def _checked(draft: Draft, namespace: str) -> Draft:
     return Draft(namespace, memory_id, checked, draft.create_time, draft.update_time)
 
 
-async def _preview(service: Service, draft: Draft, deadline: Deadline) -> single_add.Preview:
+async def _preview(service: Service, draft: Draft, caller: Caller) -> single_add.Preview:
     """Embed the text and look for near-duplicates. A failure is noted, and the add goes on."""
-    settings, text = service.settings, draft.content.text
+    settings, text, deadline = service.settings, draft.content.text, caller.deadline
     active = service.spaces.live(draft.content.space)
     model, limit = active.generation.model, settings.query_deadline
     preview = single_add.Preview(active.generation.key, settings.rejected_retry_interval)
@@ -143,7 +146,9 @@ async def _preview(service: Service, draft: Draft, deadline: Deadline) -> single
         thresholds = Thresholds(model.name, settings.duplicate_thresholds)
         preview.similar, complete = await similar.find(
             IndexSource(service.database, active),
-            Scope(draft.namespace, space=draft.content.space),
+            Scope(
+                draft.namespace, space=draft.content.space, tenant=caller.tenant(draft.namespace)
+            ),
             preview.windows,
             thresholds.of(draft.content.type),
         )

@@ -34,6 +34,10 @@ class Caller:
                 )
         return name
 
+    def tenant(self, namespace: str) -> str:
+        """Who a request is charged to: the token's prefix, or without one the namespace."""
+        return self.grant.prefix or namespace
+
     def target(self, asked: Target) -> Target:
         """The memory that the caller named, if its name is valid and they may use it."""
         return Target(self.namespace(asked.namespace), records.check_id(asked.id), asked.if_version)

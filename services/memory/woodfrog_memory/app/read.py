@@ -1,11 +1,12 @@
 """Getting, listing and counting memories, their revisions and their namespaces."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from woodfrog_memory.app.caller import Caller
 from woodfrog_memory.app.paging import Page, Pager, PageRequest
 from woodfrog_memory.app.service import Service
-from woodfrog_memory.ledger.reading import listings, reads
+from woodfrog_memory.ledger.reading import listings, reads, snapshots
 from woodfrog_memory.model import filters, records
 from woodfrog_memory.model.records import Record
 
@@ -29,15 +30,16 @@ async def get(
 async def list_memories(
     service: Service, caller: Caller, selection: Selection, page: PageRequest, *, show_deleted: bool
 ) -> Page[Record]:
-    scope, pager = _scope(caller, selection), Pager(service.store, page)
-    found, end = await service.database.read(
-        listings.memories, scope, pager.start or (0, 0), pager.size, show_deleted
+    scope, pager = await scope_of(service, caller, selection), Pager(service.store, page)
+    found, end = await snapshots.read(
+        service.database, scope, listings.memories, pager.start or (0, 0), pager.size, show_deleted
     )
     return pager.page(found, end)
 
 
 async def count(service: Service, caller: Caller, selection: Selection) -> int:
-    return await service.database.read(reads.count, _scope(caller, selection))
+    scope = await scope_of(service, caller, selection)
+    return await snapshots.read(service.database, scope, reads.View.count)
 
 
 async def list_namespaces(
@@ -45,8 +47,8 @@ async def list_namespaces(
 ) -> Page[tuple[str, int]]:
     """The name of each namespace that holds memories, and how many it holds."""
     prefix, pager = caller.prefix(prefix), Pager(service.store, page)
-    found = await service.database.read(
-        reads.namespace_counts, prefix, pager.start or "", pager.size + 1
+    found = await service.database.read_for(
+        caller.tenant(prefix), reads.namespace_counts, prefix, pager.start or "", pager.size + 1
     )
     shown = found[: pager.size]
     return pager.page(shown, shown[-1][0] if len(found) > pager.size else None)
@@ -61,8 +63,11 @@ async def list_revisions(
     return pager.page(found, found[-1].version if more else None)
 
 
-def _scope(caller: Caller, selection: Selection) -> reads.Scope:
+async def scope_of(service: Service, caller: Caller, selection: Selection) -> reads.Scope:
+    """The scope that a caller selected, if they may read it and its filter is valid."""
     namespace = caller.namespace(selection.namespace)
-    return reads.Scope(
-        namespace, selection.include_children, filter=filters.check(selection.filter)
-    )
+    tenant, checked = caller.tenant(namespace), None
+    if selection.filter:  # it can be megabytes of JSON, which must not be parsed on the event loop
+        check = partial(filters.check, selection.filter)
+        checked = await service.database.compute_for(tenant, check)
+    return reads.Scope(namespace, selection.include_children, filter=checked, tenant=tenant)

@@ -1,15 +1,14 @@
 """Searching: checks what the caller asked for, and hands it to the searcher."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from woodfrog import limits
 from woodfrog.errors import Reason
 from woodfrog.settings.memory import DEFAULT_SPACE
-from woodfrog_memory.app import paging
+from woodfrog_memory.app import paging, read
 from woodfrog_memory.app.caller import Caller
 from woodfrog_memory.app.service import Service
-from woodfrog_memory.ledger.reading.reads import Scope
 from woodfrog_memory.model import filters
 from woodfrog_memory.search.query import Answer, Query
 
@@ -41,12 +40,13 @@ class SearchRequest:
 
 
 async def search(service: Service, caller: Caller, request: SearchRequest) -> Answer:
-    namespace = caller.namespace(request.namespace)
+    selection = read.Selection(request.namespace, request.include_children, request.filter)
+    scope = await read.scope_of(service, caller, selection)
     _check(request)
     space = request.space or DEFAULT_SPACE
     query = Query(
         text=request.query,
-        scope=Scope(namespace, request.include_children, space, _filter(request)),
+        scope=replace(scope, space=space, filter=_filter(scope.filter, request)),
         limit=paging.size(request.limit, "the search's limit", default=10),
         mode=request.mode,
         on_degraded=request.on_degraded,
@@ -70,9 +70,9 @@ def _check(request: SearchRequest) -> None:
         raise Reason.INVALID_ARGUMENT.error(f"neighbours must be from 0 to {_MOST_NEIGHBOURS}")
 
 
-def _filter(request: SearchRequest) -> filters.Filter | None:
+def _filter(test: filters.Filter | None, request: SearchRequest) -> filters.Filter | None:
     """The caller's filter, together with the bounds `since` and `until`."""
-    tests = [test] if (test := filters.check(request.filter)) else []
+    tests = [test] if test else []
     bounds = ((filters.Operator.GTE, request.since), (filters.Operator.LT, request.until))
     for operator, bound in bounds:
         if bound is not None:

@@ -10,6 +10,7 @@ from woodfrog_memory.app.parts.spaces import Spaces
 from woodfrog_memory.app.parts.writer import Writer
 from woodfrog_memory.jobs import sweep
 from woodfrog_memory.jobs.backup.backups import Backups
+from woodfrog_memory.jobs.indexing import Indexer
 from woodfrog_memory.jobs.ledger_health import LedgerHealth
 from woodfrog_memory.jobs.runner import Runner
 from woodfrog_memory.jobs.scrub import Scrubber
@@ -24,16 +25,20 @@ class Service:
         self._runner, ledger_health = Runner(), LedgerHealth(database, settings)
         self.spaces = Spaces(database, settings, self.store, self._runner)
         self.spaces.prepare()
-        self.writer = Writer(database, settings, self.spaces)
+        indexer = Indexer(database)
+        self.writer = Writer(database, settings, self.spaces, indexer)
         self.searcher = Searcher(database, settings, self.spaces)
         self.scrubber = Scrubber(database, self.spaces.scrubbed_erasures)
         self.backups = Backups(database, settings)
-        self.monitor = Monitor(database, settings, self.spaces, ledger_health, self._runner)
+        self.monitor = Monitor(
+            database, settings, self.spaces, ledger_health, self._runner, self.scrubber
+        )
         # The jobs of each space come and go with its generations, so `Spaces` starts those.
         self._jobs = [
             ledger_health.job,
             sweep.job(database, settings, self.spaces.wake),
-            self.scrubber.job,
+            indexer.job,
+            *self.scrubber.jobs,
             self.backups.job,
             gauges.job(self.monitor),
         ]

@@ -62,7 +62,7 @@ async def delete(
     """Returns the deleted memory, or None if there was none and `allow_missing` is set."""
     target = caller.target(target)
     write = partial(writes.delete, targets=[target], allow_missing=allow_missing)
-    receipt = await service.writer.write(target.namespace, options, write)
+    receipt = await service.writer.write(caller, target.namespace, options, write)
     return receipt.written[0][0] if receipt.written else None
 
 
@@ -83,14 +83,14 @@ async def delete_many(
         with changes.naming_item(item):
             checked.append(replace(target, namespace=namespace, id=records.check_id(target.id)))
     write = partial(writes.delete, targets=checked, allow_missing=allow_missing, batch=True)
-    receipt = await service.writer.write(namespace, options, write)
+    receipt = await service.writer.write(caller, namespace, options, write)
     return [record for record, _ in receipt.written]
 
 
 async def _revise(
     service: Service, caller: Caller, options: WriteOptions, target: Target, write: Write
 ) -> Written:
-    receipt = await service.writer.write(target.namespace, options, write)
+    receipt = await service.writer.write(caller, target.namespace, options, write)
     ((record, outcome),) = receipt.written
     seconds = caller.deadline.shrink(service.settings.query_deadline)
     return Written(record, outcome, await service.writer.indexed(options, receipt, seconds))

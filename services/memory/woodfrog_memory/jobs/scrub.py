@@ -1,20 +1,24 @@
-"""The scrub: after an erasure, it rewrites the ledger's files so that no old bytes remain."""
+"""What follows an erasure. The `erase` job removes rows, and the `scrub` job their old bytes."""
 
 import asyncio
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 
+from prometheus_client import Gauge
+
 from woodfrog.errors import Reason, WoodfrogError
-from woodfrog_memory.ledger import maintenance, store
+from woodfrog_memory.ledger import store
 from woodfrog_memory.ledger.database import Database
-from woodfrog_memory.ledger.lookup import keywords
+from woodfrog_memory.ledger.scrubbing import steps
+from woodfrog_memory.ledger.writing import doomed, erasure
 from woodfrog_memory.model.jobs import DONE, MORE, Job, Pause
 
-_INTERVAL, _READER_SECONDS = 2, 0.5
-# Guessed. A scrub holds up every writer and fills what is left of the disk. So one that ran out of
-# room rests for this many times as long as it took.
-_REST = 20
+_UNSCRUBBED = Gauge("woodfrog_unscrubbed_erasures", "Erasures whose bytes may still be on disk.")
+_SCRUBBED = Gauge("woodfrog_scrubbed_erasures", "Erasures whose bytes have left the disk.")
+
+_INTERVAL, _READER_SECONDS, _POLL_SECONDS = 2, 0.5, 0.02
+# Python's locks are not fair, so without a pause the scrub could keep the writers' turn.
+_BETWEEN_STEPS = 0.005
 
 
 class Scrubber:
@@ -22,51 +26,70 @@ class Scrubber:
 
     def __init__(self, database: Database, elsewhere: Callable[[], Iterable[int]]) -> None:
         self._database, self._elsewhere = database, elsewhere
-        # The count of erasures that the main file was rewritten for, until the scrub is complete.
-        self._rewritten: int | None = None
-        self.job = Job("scrub", self._step, _INTERVAL)
+        self._under_way: Generator[bool, None, None] | None = None
+        self._erase = Job("erase", self._erase_step, _INTERVAL)
+        self._scrub = Job("scrub", self._scrub_step, _INTERVAL)
+        self.jobs = [self._erase, self._scrub]
+        self._unscrubbed = 0
 
-    async def scrubbed(self, timeout: float) -> bool:
-        """Wait until the bytes of all that was erased so far have left the data folder."""
-        self.job.wake.set()
+    async def scrubbed(self, namespace: str, *, children: bool, timeout: float) -> bool:
+        """Wait until all that was erased from a namespace so far has left the data folder."""
+        read = self._database.read
+        self._erase.wake.set()
         with suppress(TimeoutError, WoodfrogError):
             async with asyncio.timeout(timeout):
-                goal = (await self._database.read(store.read)).erasures
-                while await self._scrubbed_erasures() < goal:  # noqa: ASYNC110
-                    await asyncio.sleep(0.02)
+                while await read(lambda c: erasure.waiting(c, namespace, children=children)):  # noqa: ASYNC110
+                    await asyncio.sleep(_POLL_SECONDS)
+                self._scrub.wake.set()
+                goal = (await read(store.read)).erasures
+                while self._scrubbed(await read(store.read)) < goal:  # noqa: ASYNC110
+                    await asyncio.sleep(_POLL_SECONDS)
                 return True
         return False
 
-    async def _scrubbed_erasures(self) -> int:
-        found = await self._database.read(store.read)
+    async def unscrubbed(self) -> int:
+        """How many erasures may still have bytes on disk. It also updates the metrics.
+
+        Those whose rows are still being removed count as one. While the ledger is away, this is
+        the last number that was known.
+        """
+        with suppress(WoodfrogError):
+            found, waiting = await self._database.read(
+                lambda c: (store.read(c), erasure.waiting(c))
+            )
+            scrubbed = self._scrubbed(found)
+            self._unscrubbed = found.erasures - scrubbed + bool(waiting)
+            _UNSCRUBBED.set(self._unscrubbed)
+            _SCRUBBED.set(scrubbed)
+        return self._unscrubbed
+
+    def _scrubbed(self, found: store.Store) -> int:
         return min([found.scrubbed_erasures, *self._elsewhere()])
 
-    async def _step(self) -> Pause:
-        began = time.monotonic()
+    async def _erase_step(self) -> Pause:
+        if not (names := await self._database.read(erasure.waiting)):
+            return DONE
+        # Work that began before the erasure knows these memories by their original namespace.
+        locks = {*names, *map(doomed.original, names)}
+        await self._database.write(locks, erasure.remove_step, names)
+        return MORE
+
+    async def _scrub_step(self) -> Pause:
+        if self._under_way is None:
+            found = await self._database.read(store.read)
+            if found.scrubbed_erasures >= found.erasures:
+                return DONE
+            self._under_way = steps.scrub(self._database, found.erasures)
+        scrub, self._under_way = self._under_way, None  # after a failure, it starts again
         try:
-            return await self._scrub()
+            blocked = await asyncio.to_thread(next, scrub, None)
         except WoodfrogError as error:
             if error.reason != Reason.DISK_UNWRITABLE:
                 raise
-            self._rewritten = None
             raise Reason.DISK_UNWRITABLE.error(
-                "there is no room on the disk to rewrite the ledger, so its files may still hold "
-                "erased memories",
-                retry_after=_INTERVAL + _REST * (time.monotonic() - began),
+                "the ledger's disk is full or read-only, so it may still hold erased memories"
             ) from error
-
-    async def _scrub(self) -> Pause:
-        database = self._database
-        if self._rewritten is None:
-            found = await database.read(store.read)
-            if found.scrubbed_erasures >= found.erasures:
-                return DONE
-            await database.write((), keywords.scrub)
-            await asyncio.to_thread(database.rewrite_file)
-            self._rewritten = found.erasures
-        if not await asyncio.to_thread(database.truncate_log):
-            # A reader, such as a backup, still needs the old pages in the write-ahead log.
-            return Pause(_READER_SECONDS, waiting=True)
-        await database.write((), maintenance.mark_scrubbed, self._rewritten)
-        self._rewritten = None
-        return MORE  # more may have been erased meanwhile
+        if blocked is None:
+            return MORE  # more may have been erased meanwhile
+        self._under_way = scrub
+        return Pause(_READER_SECONDS, waiting=True) if blocked else Pause(_BETWEEN_STEPS)

@@ -1,6 +1,7 @@
 """Transactions on SQLite or PostgreSQL. Locking is the only thing that differs between them."""
 
 import asyncio
+import os
 import threading
 import zlib
 from collections.abc import Callable, Collection, Iterator
@@ -13,6 +14,8 @@ import sqlalchemy as sa
 
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog_memory.ledger.backends import postgresql, sqlite
+from woodfrog_memory.ledger.interruption import Interruption, check_before_each_statement
+from woodfrog_memory.ledger.shares import Shares
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -21,7 +24,9 @@ LEDGER_FILE = "ledger.sqlite"
 #: Pass this to `write` instead of namespaces, to lock out every other writer.
 WHOLE_STORE: Final = None
 
-_READ_THREADS = 4
+# Guessed. Reads whose cost the caller chooses, such as by a filter, get only `_SHARED_READS` of the
+# threads. The others are always free for reads that are short, such as a get.
+_READ_THREADS, _SHARED_READS, _READS_PER_TENANT = 10, 8, 3
 _POSTGRES_WRITE_THREADS = 8
 # On PostgreSQL, a writer takes an advisory lock for each namespace that it changes. Namespaces
 # share `_LOCKS` locks by their hash, so even a batch with many namespaces holds only a few.
@@ -50,13 +55,21 @@ class Database:
         self._writers = ThreadPoolExecutor(
             1 if self.embedded else _POSTGRES_WRITE_THREADS, "ledger-write"
         )
+        self._descriptor: int | None = None
+        self._read_shares = Shares(each=_READS_PER_TENANT, total=_SHARED_READS)
+        self._write_shares = Shares(each=2 if self.embedded else 4, total=_POSTGRES_WRITE_THREADS)
+        check_before_each_statement(self.engine)
         #: Called on the event loop whenever `read` or `write` finds the database unusable.
         self.on_fault: Callable[[WoodfrogError], None] = lambda error: None
 
     @contextmanager
-    def reading(self) -> Iterator[sa.Connection]:
+    def reading(self, stop: Interruption | None = None) -> Iterator[sa.Connection]:
         """A consistent snapshot."""
-        with self._translating(writing=False), self.engine.connect() as connection:
+        with (
+            self._translating(writing=False),
+            self.engine.connect() as connection,
+            stop.watching(connection) if stop else nullcontext(),
+        ):
             if self.embedded:
                 connection.exec_driver_sql("BEGIN")
             else:
@@ -64,23 +77,39 @@ class Database:
             yield connection
 
     @contextmanager
-    def writing(self, namespaces: Collection[str] | None) -> Iterator[sa.Connection]:
+    def writing(
+        self, namespaces: Collection[str] | None, stop: Interruption | None = None
+    ) -> Iterator[sa.Connection]:
         """A transaction that locks other writers out of `namespaces`. It commits at the end."""
         with self._translating(writing=True), self._turn, self.engine.connect() as connection:
-            if self.embedded:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                hashes = range(_LOCKS) if namespaces is None else map(_hash, namespaces)
-                connection.exec_driver_sql(
-                    "SELECT pg_advisory_xact_lock(%s, n) FROM unnest(%s::int[]) AS n",
-                    (_LOCK_CLASS, sorted({number % _LOCKS for number in hashes})),
-                )
-            yield connection
+            with stop.watching(connection) if stop else nullcontext():
+                self._lock(connection, namespaces)
+                yield connection
             connection.commit()
 
+    def _lock(self, connection: sa.Connection, namespaces: Collection[str] | None) -> None:
+        if self.embedded:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            hashes = range(_LOCKS) if namespaces is None else map(_hash, namespaces)
+            connection.exec_driver_sql(
+                "SELECT pg_advisory_xact_lock(%s, n) FROM unnest(%s::int[]) AS n",
+                (_LOCK_CLASS, sorted({number % _LOCKS for number in hashes})),
+            )
+
     async def read(self, work: Callable[[sa.Connection, *Ts], T], *args: *Ts) -> T:
-        """Run `work` on a snapshot, in a thread."""
+        """Run short `work` on a snapshot, in a thread. A cancellation ends it."""
         return await self._run(self._readers, self.reading, lambda c: work(c, *args))
+
+    async def read_for(self, tenant: str, work: Callable[[sa.Connection, *Ts], T], *args: *Ts) -> T:
+        """Like `read`, for work that a caller can make costly. It uses that tenant's share."""
+        async with self._read_shares.place(tenant):
+            return await self.read(work, *args)
+
+    async def compute_for(self, tenant: str, work: Callable[[], T]) -> T:
+        """Like `read_for`, for work that needs no connection."""
+        async with self._read_shares.place(tenant):
+            return await Interruption().run(self._readers, work)
 
     async def read_slowly(self, work: Callable[[sa.Connection, *Ts], T], *args: *Ts) -> T:
         """Like `read`, for work so long that it must not take a thread from searches."""
@@ -93,44 +122,64 @@ class Database:
         *args: *Ts,
     ) -> T:
         """Run `work` in a transaction, in a thread. Once begun, it cannot be cancelled."""
-        return await self._run(
-            self._writers, lambda: self.writing(namespaces), lambda c: work(c, *args)
-        )
 
-    def rewrite_file(self) -> None:
-        """Rewrite SQLite's file. Even with secure_delete, page splits leave copies of rows."""
-        if self.embedded:
-            with self._translating(writing=True), self._turn, self.engine.connect() as connection:
-                connection.exec_driver_sql("VACUUM")
+        def run() -> T:
+            with self.writing(namespaces) as connection:
+                return work(connection, *args)
 
-    def truncate_log(self) -> bool:
-        """Empty SQLite's write-ahead log of old pages. False if a reader still needs them."""
-        if not self.embedded:
-            return True
-        with self._translating(writing=True), self._turn, self.engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA busy_timeout = 500")
-            try:
-                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
-            finally:
-                connection.exec_driver_sql("PRAGMA busy_timeout = 10000")
+        with self._reporting():
+            return await asyncio.get_running_loop().run_in_executor(self._writers, run)
+
+    async def write_for(
+        self,
+        tenant: str,
+        namespaces: Collection[str] | None,
+        work: Callable[[sa.Connection, *Ts], T],
+        *args: *Ts,
+    ) -> T:
+        """Like `write`, in a tenant's share. A cancellation before the commit rolls it back."""
+        async with self._write_shares.place(tenant):
+            return await self._run(
+                self._writers, lambda stop: self.writing(namespaces, stop), lambda c: work(c, *args)
+            )
+
+    @contextmanager
+    def file_access(self) -> Iterator[tuple[sa.Connection, int, AbstractContextManager[Any]]]:
+        """For SQLite's scrub: a connection, a descriptor of the file, and the writers' turn."""
+        with self._translating(writing=True), self.engine.connect() as connection:
+            # Closing any descriptor of a file drops all of the process's locks on it, SQLite's
+            # included. So this one stays open for as long as any connection does.
+            if self._descriptor is None:
+                self._descriptor = os.open(self.location, os.O_RDWR)
+            yield connection, self._descriptor, self._turn
 
     def close(self) -> None:
         for threads in (self._readers, self._slow_reader, self._writers):
             threads.shutdown(cancel_futures=True)
         self.engine.dispose()
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
 
     async def _run(
         self,
         threads: ThreadPoolExecutor,
-        transaction: Callable[[], AbstractContextManager[sa.Connection]],
+        transaction: Callable[[Interruption], AbstractContextManager[sa.Connection]],
         work: Callable[[sa.Connection], T],
     ) -> T:
+        stop = Interruption()
+
         def run() -> T:
-            with transaction() as connection:
+            with transaction(stop) as connection:
                 return work(connection)
 
+        with self._reporting():
+            return await stop.run(threads, run)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
         try:
-            return await asyncio.get_running_loop().run_in_executor(threads, run)
+            yield
         except WoodfrogError as error:
             if error.reason in (Reason.DISK_UNWRITABLE, Reason.LEDGER_UNAVAILABLE):
                 self.on_fault(error)

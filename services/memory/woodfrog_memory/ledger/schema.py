@@ -153,7 +153,8 @@ tombstones = _table(
     "tombstones", _primary("digest", Bytes), _column("version", Int), sqlite_with_rowid=False
 )
 
-#: Each tag and metadata value, in the sortable form that lookup/attributes.py gives it.
+#: Each tag and metadata value, in the sortable form that lookup/attributes.py gives it. It also
+#: holds the marks of lookup/marks.py.
 attributes = _table(
     "attributes",
     _primary("memory_key", Int),

@@ -12,7 +12,7 @@ from typing import Any
 from woodfrog import fields, limits
 from woodfrog.errors import Reason
 from woodfrog.fields import Field, Kind
-from woodfrog_memory.model import records, strict_json
+from woodfrog_memory.model import abandonment, records, strict_json
 
 #: A memory's event time, or else its creation time. A search's `since` and `until` test it.
 MOMENT = "moment"
@@ -97,6 +97,7 @@ def check(unchecked: Unchecked | None) -> Filter | None:
                 count_condition()
             return node.kind(members)
         count_condition()
+        abandonment.check()
         operand = strict_json.parse("a filter's value", node.value_json)
         values += len(operand) if isinstance(operand, list) else 1
         limits.enforce("the filter", values, _MOST_VALUES, "values or more")

@@ -149,6 +149,7 @@ def status(now: Status) -> pb.MemoryServiceGetStatusResponse:
         spaces=[space(state) for state in now.spaces if not state.retired],
         backup=_backup(now.backup) if now.backup else None,
         jobs=map(_job, now.jobs),
+        unscrubbed_erasures=now.unscrubbed_erasures,
     )
 
 

@@ -106,7 +106,7 @@ class Handlers:
         self, request: pb.EraseMemoryRequest, call: Call
     ) -> pb.EraseMemoryResponse:
         erased = await erase.erase(*self._writing(request, call), decode.target(request))
-        return pb.EraseMemoryResponse(**asdict(erased))
+        return pb.EraseMemoryResponse(erased_count=erased.erased_count, scrubbed=erased.scrubbed)
 
     async def erase_namespace(
         self, request: pb.EraseNamespaceRequest, call: Call
@@ -115,6 +115,7 @@ class Handlers:
             *self._writing(request, call),
             request.namespace,
             decode.optional(request, "expected_count"),
+            include_children=request.include_children,
         )
         return pb.EraseNamespaceResponse(**asdict(erased))
 

@@ -10,6 +10,7 @@ from woodfrog_memory.app.parts.active_generation import ActiveGeneration
 from woodfrog_memory.app.parts.spaces import Spaces
 from woodfrog_memory.jobs.ledger_health import LedgerHealth
 from woodfrog_memory.jobs.runner import Runner
+from woodfrog_memory.jobs.scrub import Scrubber
 from woodfrog_memory.ledger.backup.history import BackupRun
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.embeddings import backlog, summary
@@ -63,6 +64,8 @@ class Status:
     #: The namespace, id and state of the first memories that were set aside.
     set_aside: Sequence[tuple[str, str, backlog.State]]
     jobs: Sequence[JobStatus]
+    #: Erasures whose bytes may still be on disk.
+    unscrubbed_erasures: int
     #: The latest backup run. `app/status.py` adds it.
     backup: BackupRun | None = None
 
@@ -75,7 +78,9 @@ class Monitor:
         spaces: Spaces,
         ledger: LedgerHealth,
         runner: Runner,
+        scrubber: Scrubber,
     ) -> None:
+        self._scrubber = scrubber
         self._database, self._settings = database, settings
         self._spaces, self._ledger, self._runner = spaces, ledger, runner
         self._rate_limited_since: dict[str, int] = {}
@@ -102,7 +107,8 @@ class Monitor:
             outages += [(state.generation.space, each) for each in self._outages(active, state)]
         retired = {state.generation.space for state in states if state.retired}
         jobs = [] if prefix else [j for j in self._runner.statuses() if j.space not in retired]
-        return Status(states, outages, found.memory_count, found.set_aside, jobs)
+        unscrubbed = 0 if prefix else await self._scrubber.unscrubbed()
+        return Status(states, outages, found.memory_count, found.set_aside, jobs, unscrubbed)
 
     def _state(
         self, active: ActiveGeneration, target: ActiveGeneration | None, counts: SpaceCounts

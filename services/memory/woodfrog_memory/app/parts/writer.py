@@ -2,17 +2,20 @@
 
 import asyncio
 import hashlib
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prometheus_client import Gauge
 
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings import MemorySettings
+from woodfrog_memory.app.caller import Caller
 from woodfrog_memory.app.parts.active_generation import ActiveGeneration
 from woodfrog_memory.app.parts.spaces import Spaces
+from woodfrog_memory.jobs.indexing import Indexer
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.writing import receipts, searchable
 from woodfrog_memory.ledger.writing.receipts import Receipt, Request, Write
@@ -22,6 +25,8 @@ _IN_FLIGHT = Gauge("woodfrog_writes_in_flight", "Writes that were admitted and h
 
 # Together with the `max_writes` setting, this bounds the memory that waiting writes can hold.
 _MOST_BYTES = 64 << 20
+# Guessed. A tenant with no write in flight is admitted up to this many times those limits.
+_ROOM_FOR_NEWCOMERS = 1.25
 _RETRY_SECONDS = 0.25
 _POLL_SECONDS = 0.01
 
@@ -41,24 +46,31 @@ class WriteOptions:
 
 
 class Writer:
-    def __init__(self, database: Database, settings: MemorySettings, spaces: Spaces) -> None:
+    def __init__(
+        self, database: Database, settings: MemorySettings, spaces: Spaces, indexer: Indexer
+    ) -> None:
         self._database, self._settings, self._spaces = database, settings, spaces
+        self._indexer = indexer
         self._count = self._bytes = 0
+        self._tenants: Counter[str] = Counter()
 
     @contextmanager
-    def admit(self, namespace: str, options: WriteOptions) -> Iterator[Request]:
+    def admit(self, caller: Caller, namespace: str, options: WriteOptions) -> Iterator[Request]:
         """Hold a place in the queue of writes, or refuse the write if the queue is full.
 
         Only SQLite has a limit. It has one writer, so a longer queue would just cause timeouts.
         """
-        size = options.size
-        full = self._count >= self._settings.max_writes or self._bytes + size > _MOST_BYTES
-        if self._database.embedded and full:
+        size, tenant = options.size, caller.tenant(namespace)
+        # Otherwise one tenant could fill the queue, and have all the others refused.
+        room = 1 if tenant in self._tenants else _ROOM_FOR_NEWCOMERS
+        count, total = self._count / room, (self._bytes + size) / room
+        if self._database.embedded and (count >= self._settings.max_writes or total > _MOST_BYTES):
             raise Reason.OVERLOADED.error(
                 f"{self._count} writes are in flight; this one was not started",
                 retry_after=_RETRY_SECONDS,
             )
         self._count, self._bytes = self._count + 1, self._bytes + size
+        self._tenants[tenant] += 1
         try:
             with _IN_FLIGHT.track_inprogress():
                 request_id = records.check_name("the request id", options.request_id)
@@ -66,22 +78,31 @@ class Writer:
                 yield Request(namespace, request_id, digest, options.validate_only)
         finally:
             self._count, self._bytes = self._count - 1, self._bytes - size
+            self._tenants -= Counter([tenant])
 
     async def commit(
-        self, request: Request, write: Write, other_namespaces: Collection[str] = ()
+        self, caller: Caller, request: Request, write: Write, locks: Collection[str] | None
     ) -> Receipt:
-        """Carry out an admitted write, unless its request id shows that it was done before."""
+        """Carry out an admitted write, unless its request id shows that it was done before.
+
+        `locks` are the namespaces that it may change, or WHOLE_STORE.
+        """
+        tenant = caller.tenant(request.namespace)
         try:
-            return await self._database.write(
-                {request.namespace, *other_namespaces}, receipts.once, request, write
-            )
+            receipt = await self._database.write_for(tenant, locks, receipts.once, request, write)
         finally:
             self._spaces.wake()
+        seconds = caller.deadline.shrink(math.inf)
+        if receipt.marked and await self._indexer.finish(tenant, receipt.marked, seconds):
+            return replace(receipt, marked=())
+        return receipt
 
-    async def write(self, namespace: str, options: WriteOptions, write: Write) -> Receipt:
+    async def write(
+        self, caller: Caller, namespace: str, options: WriteOptions, write: Write
+    ) -> Receipt:
         """Admit and commit a write that has nothing to do in between."""
-        with self.admit(namespace, options) as request:
-            return await self.commit(request, write)
+        with self.admit(caller, namespace, options) as request:
+            return await self.commit(caller, request, write, [namespace])
 
     async def indexed(self, options: WriteOptions, receipt: Receipt, seconds: float) -> bool:
         """Whether all that was written is searchable by meaning. Waits up to `seconds` for it."""
@@ -89,7 +110,7 @@ class Writer:
         for record, _ in receipt.written:
             keys[record.content.space].add(record.key)
         # A memory that was erased before this request was repeated has no space.
-        if options.validate_only or "" in keys:
+        if options.validate_only or "" in keys or receipt.marked:
             return False
         give_up = asyncio.get_running_loop().time() + seconds
         with suppress(WoodfrogError):  # the write is committed, so its reply must not be an error

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from woodfrog_memory.ledger import schema, store
 from woodfrog_memory.ledger.lookup import attributes
+from woodfrog_memory.ledger.lookup.marks import Index
 from woodfrog_memory.ledger.rows import to_content
 from woodfrog_memory.model import records
 from woodfrog_memory.model.checks import Check
@@ -67,7 +68,10 @@ def _row_findings(connection: sa.Connection) -> Iterator[_Finding]:
             except (ValueError, TypeError, AttributeError):
                 wrong["memories whose tags or metadata cannot be read"] += 1
                 continue
-            if stored[row.key] != {(row.namespace_key, value) for value in entries}:
+            owner, held = row.namespace_key, stored[row.key]
+            held.discard((owner, Index.KEYWORDS.value))
+            marked = (owner, Index.ATTRIBUTES.value) in held
+            if not marked and held != {(owner, value) for value in entries}:
                 wrong["memories that filters would misjudge"] += 1
     return ((_DIFFERENT, what, count) for what, count in wrong.items())
 

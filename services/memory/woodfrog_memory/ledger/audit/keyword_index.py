@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import sqlalchemy as sa
 
 from woodfrog_memory.ledger import schema
-from woodfrog_memory.ledger.lookup import keywords
+from woodfrog_memory.ledger.lookup import keywords, marks
 from woodfrog_memory.model.checks import Check
 
 PART = "keyword index"
@@ -20,25 +20,38 @@ def compare(connection: sa.Connection) -> Check:
     checked = missing = extra = different = checksum = 0
     documents: Counter[int] = Counter()
     lengths: Counter[int] = Counter()
+
+    def tally(posting: int, entry: keywords.Entry, namespace_key: int) -> int:
+        """Add an entry to the statistics, and return its part of the checksum."""
+        lengths[namespace_key] += posting & keywords.MAX_LENGTH
+        tokens = (hash(f"{namespace_key}_{term}") for term in entry.terms)
+        return sum(tokens) * (posting % _PRIME + 1)
+
+    # A marked memory is waiting for its new entry, so whichever one it has now is right.
+    marked = {key for key, index in marks.in_store(connection) if index is marks.Index.KEYWORDS}
+    for key in marked:
+        for posting, held in table.contents(key, key):
+            checksum += tally(posting, held, held.namespace_key)
     for entries in keywords.expected(connection):
         stored = defaultdict(list)
         for posting, held in table.contents(first, entries[-1].memory_key):
-            stored[held.memory_key].append(_comparable(posting, held))
+            if held.memory_key not in marked:
+                stored[held.memory_key].append(_comparable(posting, held))
         first = entries[-1].memory_key + 1
         for entry in entries:
+            documents[entry.namespace_key] += 1
+            if entry.memory_key in marked:
+                continue
             found = stored.pop(entry.memory_key, None)
             missing += found is None
             different += found not in (None, [_comparable(entry.posting, entry)])
-            documents[entry.namespace_key] += 1
-            lengths[entry.namespace_key] += entry.posting & keywords.MAX_LENGTH
-            tokens = (hash(f"{entry.namespace_key}_{term}") for term in entry.terms)
-            checksum += sum(tokens) * (entry.posting % _PRIME + 1)
+            checksum += tally(entry.posting, entry, entry.namespace_key)
         checked += len(entries)
         extra += len(stored)
-    extra += sum(1 for _ in table.contents(first, _LAST_KEY))
+    extra += sum(held.memory_key not in marked for _, held in table.contents(first, _LAST_KEY))
 
     totals = connection.execute(sa.select(schema.keyword_totals))
-    expected_totals = {key: (count, lengths[key]) for key, count in documents.items()}
+    expected_totals = {key: (documents[key], lengths[key]) for key in documents + lengths}
     problems = []
     if {key: (n, length) for key, n, length in totals if n or length} != expected_totals:
         problems.append("its ranking statistics are wrong")

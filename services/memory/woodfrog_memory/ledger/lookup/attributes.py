@@ -7,12 +7,13 @@ database, and keeps large integers exact.
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
 from woodfrog import fields, limits
 from woodfrog.fields import Content, Kind
+from woodfrog_memory.model import abandonment
 
 #: The fields that are filtered through entries, because one column cannot index their many values.
 FIELDS = {field.name: field for field in fields.CONTENT if field.kind in (Kind.NAMES, Kind.JSON)}
@@ -20,23 +21,46 @@ FIELDS = {field.name: field for field in fields.CONTENT if field.kind in (Kind.N
 # A longer value is cut to this length and followed by its hash. Tests of equality stay exact, and
 # so do comparisons with a shorter bound.
 _ORDERED_BYTES = 256
+# The fewest bytes that each of very many keys takes in JSON.
+_KEY_BYTES = 8
 _NUMBER, _STRING, _OTHER = b"n", b"s", b"x"
 
 
 def entries(content: Content) -> set[bytes]:
     """Every entry that the index should hold for a memory."""
+    abandonment.check()
     found: set[bytes] = set()
     for name, field in FIELDS.items():
         value = getattr(content, field.attribute)
         if field.kind is Kind.NAMES:
             found.update(entry((name,), each) for each in value)
         elif value != "{}":
-            found.update(_walk((name,), json.loads(value)))
+            _walk(_hasher(f"[{json.dumps(name)}".encode()), json.loads(value), found)
     return found
+
+
+def same(first: Content, second: Content) -> bool:
+    """Whether the two surely have the same entries."""
+    return all(getattr(first, f.attribute) == getattr(second, f.attribute) for f in FIELDS.values())
+
+
+def size(content: Content) -> int:
+    """Roughly the bytes of JSON that the entries come from, which is a measure of their cost."""
+    values = (getattr(content, field.attribute) for field in FIELDS.values())
+    return sum(
+        len(value) if isinstance(value, str) else _KEY_BYTES * len(value) for value in values
+    )
 
 
 def entry(path: tuple[str, ...], value: Any) -> bytes:
     return _prefix(path) + _encode(value)
+
+
+def of_values(path: tuple[str, ...], values: Iterable[Any]) -> list[bytes]:
+    """The entries of several values at one path."""
+    abandonment.check()
+    prefix = _prefix(path)
+    return [prefix + _encode(value) for value in values]
 
 
 def span(path: tuple[str, ...]) -> tuple[bytes, bytes]:
@@ -52,11 +76,21 @@ def comparable(path: tuple[str, ...], bound: str | float) -> tuple[bytes, bytes]
     return _prefix(path) + encoded[:1], _prefix(path) + bytes([encoded[0] + 1])
 
 
-def _walk(path: tuple[str, ...], value: dict[str, Any]) -> Iterator[bytes]:
+def _walk(path: hashlib.blake2b, value: dict[str, Any], found: set[bytes]) -> dict[str, bytes]:
+    """Add the entries below a path, and return the encoding of each member.
+
+    `path` has hashed the path's JSON up to its closing bracket. Like the encodings, it is reused,
+    so that the work stays linear however long the keys are and however deep they nest.
+    """
+    encoded = {}
     for key, inner in value.items():
-        yield entry((*path, key), inner)
-        if isinstance(inner, dict):
-            yield from _walk((*path, key), inner)
+        below = path.copy()
+        below.update(f", {json.dumps(key)}".encode())
+        nested = isinstance(inner, dict)
+        encoded[key] = _object(_walk(below, inner, found)) if nested else _encode(inner)
+        below.update(b"]")
+        found.add(below.digest() + encoded[key])
+    return encoded
 
 
 def _prefix(path: tuple[str, ...]) -> bytes:
@@ -65,8 +99,7 @@ def _prefix(path: tuple[str, ...]) -> bytes:
 
 def _encode(value: Any) -> bytes:
     if isinstance(value, dict):
-        members = (_hash(_encode(key)) + _hash(_encode(value[key])) for key in sorted(value))
-        return _OTHER + b"{" + _hash(b"".join(members))
+        return _object({key: _encode(inner) for key, inner in value.items()})
     if isinstance(value, list):
         return _OTHER + b"[" + _hash(b"".join(_hash(_encode(item)) for item in value))
     if value is None or isinstance(value, bool):
@@ -75,6 +108,11 @@ def _encode(value: Any) -> bytes:
     if len(encoded) > _ORDERED_BYTES:
         return encoded[: _ORDERED_BYTES + 1] + _hash(encoded)
     return encoded
+
+
+def _object(encoded: dict[str, bytes]) -> bytes:
+    members = (_hash(_encode(key)) + _hash(encoded[key]) for key in sorted(encoded))
+    return _OTHER + b"{" + _hash(b"".join(members))
 
 
 def _ordered(value: str | float) -> bytes:
@@ -97,4 +135,8 @@ def _ordered(value: str | float) -> bytes:
 
 
 def _hash(data: bytes) -> bytes:
-    return hashlib.blake2b(data, digest_size=12).digest()
+    return _hasher(data).digest()
+
+
+def _hasher(data: bytes) -> hashlib.blake2b:
+    return hashlib.blake2b(data, digest_size=12)

@@ -50,6 +50,3 @@ class KeywordTable(Protocol):
         """The stored postings and entries of a range of memory keys."""
 
     def clear(self) -> None: ...
-
-    def scrub(self) -> None:
-        """Remove what the index still remembers of deleted terms."""

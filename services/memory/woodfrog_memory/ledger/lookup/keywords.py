@@ -6,7 +6,7 @@ affect another's ranking.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import numpy.typing as npt
@@ -34,17 +34,30 @@ def table(connection: sa.Connection) -> KeywordTable:
     return SqliteKeywords(connection) if sqlite else PostgresKeywords(connection)
 
 
-def add(connection: sa.Connection, entries: Sequence[Entry]) -> None:
+def add(connection: sa.Connection, entries: Sequence[Entry], *, counted: bool = True) -> None:
+    """Without `counted`, the caller keeps the number of documents right, with `count`."""
     if entries:
         table(connection).insert(entries)
-        _adjust_totals(connection, [(entry.namespace_key, entry.posting) for entry in entries], +1)
+        _adjust_totals(
+            connection, [(entry.namespace_key, entry.posting) for entry in entries], +1, counted
+        )
 
 
-def remove(connection: sa.Connection, namespace_keys: dict[int, int]) -> None:
+def remove(
+    connection: sa.Connection, namespace_keys: dict[int, int], *, counted: bool = True
+) -> None:
     """Remove memories, given as memory key to namespace key. Those without an entry are skipped."""
     if namespace_keys:
         postings = table(connection).delete(list(namespace_keys))
-        _adjust_totals(connection, [(namespace_keys[p >> LENGTH_BITS], p) for p in postings], -1)
+        _adjust_totals(
+            connection, [(namespace_keys[p >> LENGTH_BITS], p) for p in postings], -1, counted
+        )
+
+
+def count(connection: sa.Connection, changes: Mapping[int, int]) -> None:
+    """Change the number of documents of these namespaces, by these amounts."""
+    if values := [{"key": key, "documents": n, "length": 0} for key, n in changes.items() if n]:
+        connection.execute(_ADJUST, values)
 
 
 def lookup(
@@ -73,11 +86,9 @@ def rebuild(connection: sa.Connection) -> None:
     connection.execute(schema.store.update().values(analyzer=terms.ANALYZER))
 
 
-def scrub(connection: sa.Connection) -> None:
-    table(connection).scrub()
-
-
-def _adjust_totals(connection: sa.Connection, postings: list[tuple[int, int]], sign: int) -> None:
+def _adjust_totals(
+    connection: sa.Connection, postings: list[tuple[int, int]], sign: int, counted: bool
+) -> None:
     lengths: dict[int, list[int]] = defaultdict(list)
     for namespace_key, posting in postings:
         lengths[namespace_key].append(posting & MAX_LENGTH)
@@ -85,7 +96,7 @@ def _adjust_totals(connection: sa.Connection, postings: list[tuple[int, int]], s
         connection.execute(
             _ADJUST,
             [
-                {"key": key, "documents": sign * len(each), "length": sign * sum(each)}
+                {"key": key, "documents": sign * len(each) * counted, "length": sign * sum(each)}
                 for key, each in lengths.items()
             ],
         )

@@ -15,31 +15,32 @@ _memory = schema.memories.c
 
 
 def memories(
-    connection: sa.Connection, scope: reads.Scope, after: Position, size: int, show_deleted: bool
+    view: reads.View, after: Position, size: int, show_deleted: bool
 ) -> tuple[list[Record], Position | None]:
     """The memories after a position, one namespace after another, in the order written.
 
     It also returns the position of the last one, or None if no more follow.
     """
-    view = reads.View(connection, scope)
-    query = rows.CURRENT.where(
+    query = rows.CURRENT if show_deleted else rows.CURRENT.where(reads.visible(_memory))
+    query = view.filtered(query, finding=True).limit(sa.bindparam("most", type_=sa.Integer))
+    in_one = query.where(
         _memory.namespace_key == sa.bindparam("one"), _memory.key > sa.bindparam("after")
-    )
-    query = query if show_deleted else query.where(reads.visible(_memory))
-    query = view.filtered(query, finding=True).order_by(_memory.key)
-    query = query.limit(sa.bindparam("most", type_=sa.Integer))
-    namespace_keys: dict[str, int] = {}
+    ).order_by(_memory.key)
+    in_several = query.where(reads.IN_NAMESPACES).order_by(_memory.namespace_key, _memory.key)
 
     def following() -> Iterator[Record]:
-        for key in sorted(key for key in view.namespace_keys if key >= after[0]):
-            start = after[1] if key == after[0] else 0
-            with view.run(query, namespaces=[key], one=key, after=start, most=size + 1) as found:
-                for row in found:
-                    namespace_keys[row.name] = key
-                    yield rows.to_record(row)
+        for keys in _growing(sorted(key for key in view.namespace_keys if key >= after[0])):
+            start = after[1] if keys[0] == after[0] else 0
+            statement = in_one if len(keys) == 1 else in_several
+            parameters = {"namespaces": keys, "one": keys[0], "after": start, "most": size + 1}
+            with view.run(statement, **parameters) as found:
+                yield from map(rows.to_record, found)
 
     page, more = _first_page(following(), size)
-    return page, (namespace_keys[page[-1].namespace], page[-1].key) if more else None
+    if not more:
+        return page, None
+    owner = sa.select(_memory.namespace_key).where(_memory.key == page[-1].key)
+    return page, (view.connection.execute(owner).scalar_one(), page[-1].key)
 
 
 def history(
@@ -57,6 +58,18 @@ def history(
             yield from map(rows.to_record, found)
 
     return _first_page(newest_first(), size)
+
+
+def _growing(keys: list[int]) -> Iterator[list[int]]:
+    """The first key alone, and then ever larger groups.
+
+    A page often fills from one namespace. If it does not, a large filter is still set up only a
+    few times, and not once for each namespace.
+    """
+    size = 1
+    while keys:
+        yield keys[:size]
+        keys, size = keys[size:], size * 8
 
 
 def _first_page(found: Iterable[Record], size: int) -> tuple[list[Record], bool]:

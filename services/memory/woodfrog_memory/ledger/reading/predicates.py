@@ -13,6 +13,9 @@ from woodfrog_memory.model.filters import AnyOf, Condition, Filter, NoneOf, Oper
 
 Predicate = sa.ColumnElement[bool]
 
+# Guessed: looking up this many values costs about as much as reading one path's entries.
+_FEW_VALUES = 2
+
 _RANGES: dict[Operator, Callable[[Any, Any], Predicate]] = {
     Operator.GT: operator.gt,
     Operator.GTE: operator.ge,
@@ -21,26 +24,35 @@ _RANGES: dict[Operator, Callable[[Any, Any], Predicate]] = {
 }
 
 
-def to_sql(node: Filter, *, finding: bool) -> Predicate:
+def to_sql(node: Filter, finding: bool, namespace_size: int) -> Predicate:
     """The SQL condition for a filter. Both values of `finding` match the same memories.
 
     With `finding`, it uses indexes to find every match in the namespaces that the parameter
     :namespaces lists. Without it, it is quicker at checking rows that were fetched by key.
+    `namespace_size` is how many memories one of those namespaces typically holds.
     """
-    return _holds(node, True, finding)
+    return _holds(node, True, finding, namespace_size)
 
 
-def _holds(node: Filter, truth: bool, finding: bool) -> Predicate:
+def uses_attributes(node: Filter) -> bool:
+    if isinstance(node, Condition):
+        return node.field in attributes.FIELDS
+    return any(map(uses_attributes, node.members))
+
+
+def _holds(node: Filter, truth: bool, finding: bool, size: int) -> Predicate:
     """The condition that `node` has this truth value.
 
     A negation is pushed down to the leaves, because nested NOTs overflow SQLite's parser.
     """
     if isinstance(node, Condition):
         in_attributes = node.field in attributes.FIELDS
-        test = _on_attributes(node, finding and truth) if in_attributes else _on_column(node)
+        test = _on_attributes(node, finding and truth, size) if in_attributes else _on_column(node)
         # A comparison with NULL is unknown, and a plain NOT would leave it so.
         return test if truth else sa.case((test, 1), else_=0) == 0
-    members = [_holds(each, truth != isinstance(node, NoneOf), finding) for each in node.members]
+    members = [
+        _holds(each, truth != isinstance(node, NoneOf), finding, size) for each in node.members
+    ]
     if isinstance(node, AnyOf) == truth:
         return sa.or_(sa.false(), *members)
     return sa.and_(sa.true(), *members)
@@ -59,11 +71,17 @@ def _on_column(condition: Condition) -> Predicate:
     return sa.or_(equal, column.is_(None)) if "" in values else equal
 
 
-def _on_attributes(condition: Condition, finding: bool) -> Predicate:
+def _on_attributes(condition: Condition, finding: bool, namespace_size: int) -> Predicate:
     table, path = schema.attributes, (condition.field, *condition.path)
     entry = table.c.entry
     if condition.operator is Operator.IN:
-        test: Predicate = entry.in_([attributes.entry(path, value) for value in condition.values])
+        wanted = attributes.of_values(path, condition.values)
+        test: Predicate = entry.in_(wanted)
+        if len(wanted) > max(_FEW_VALUES, namespace_size if finding else 0):
+            # The database would look up every value, for each namespace or even each memory. It is
+            # quicker to read the path's entries. Wrapping the column keeps its index out of it.
+            unindexed = sa.func.coalesce(entry, entry, type_=schema.Bytes)
+            test = entry.between(*attributes.span(path)) & unindexed.in_(wanted)
     elif condition.operator is Operator.EXISTS:
         test = entry.between(*attributes.span(path))
     else:

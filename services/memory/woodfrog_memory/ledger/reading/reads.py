@@ -1,6 +1,7 @@
 """Queries for memories: one by its name, or those in a scope through a `View`."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -11,6 +12,7 @@ from woodfrog import fields, namespaces
 from woodfrog.errors import Reason
 from woodfrog.fields import Kind
 from woodfrog_memory.ledger import rows, schema
+from woodfrog_memory.ledger.lookup import marks
 from woodfrog_memory.ledger.reading import predicates
 from woodfrog_memory.ledger.sql import among_parameter
 from woodfrog_memory.model import records
@@ -35,6 +37,8 @@ class Scope:
     #: None means every space.
     space: str | None = None
     filter: Filter | None = None
+    #: Whose share of the ledger's threads the read uses. See `Caller.tenant`.
+    tenant: str = ""
 
 
 def visible(memory: sa.ColumnCollection[str, Any]) -> sa.ColumnElement[bool]:
@@ -89,11 +93,18 @@ class View:
         """Run a statement that may use the parameters :namespaces, :space and :now."""
         return self.connection.execute(statement, self._parameters | parameters)
 
+    def filter_is_ready(self) -> bool:
+        """False while the filter needs entries that a large write has yet to store."""
+        if self.scope.filter is None or not predicates.uses_attributes(self.scope.filter):
+            return True
+        return not marks.in_namespaces(self.connection, self.namespace_keys, marks.Index.ATTRIBUTES)
+
     def filtered(self, statement: Statement, *, finding: bool) -> Statement:
         if self.scope.filter is None:
             return statement
         if (statement, finding) not in self._filtered:
-            test = predicates.to_sql(self.scope.filter, finding=finding)
+            typical = self.documents // max(1, len(self.namespace_keys))
+            test = predicates.to_sql(self.scope.filter, finding, typical)
             self._filtered[statement, finding] = statement.where(test)
         return self._filtered[statement, finding]
 
@@ -134,15 +145,13 @@ def get(connection: sa.Connection, namespace: str, memory_id: str, show_deleted:
     return existing(found, namespace, memory_id, records.now(), show_deleted=show_deleted)
 
 
-def count(connection: sa.Connection, scope: Scope) -> int:
-    return View(connection, scope).count()
-
-
-def same_text(connection: sa.Connection, namespace: str, but_id: str, text: str) -> list[Record]:
+def same_text(
+    connection: sa.Connection, namespace: str, but_ids: Sequence[str], text: str
+) -> list[Record]:
     """The first few other memories of a namespace with exactly this text."""
     wanted = {
         "namespace": namespace,
-        "id": but_id,
+        "ids": but_ids,
         "hash": records.text_hash(text),
         "now": records.now(),
     }
@@ -166,7 +175,12 @@ def namespace_counts(
 
 
 def total_count(connection: sa.Connection, prefix: str) -> int:
-    counts = _COUNTS.where(in_tree(prefix)).subquery()
+    return count_in(connection, in_tree(prefix))
+
+
+def count_in(connection: sa.Connection, which: sa.ColumnElement[bool]) -> int:
+    """How many visible memories the namespaces that meet this condition hold."""
+    counts = _COUNTS.where(which).subquery()
     return int(
         connection.scalar(sa.select(sa.func.sum(counts.c.count)), {"now": records.now()}) or 0
     )
@@ -202,6 +216,6 @@ _COUNTS = sa.select(_namespaces.c.name, _COUNT.label("count")).select_from(
 _SAME_TEXT = rows.CURRENT.where(
     _namespaces.c.name == sa.bindparam("namespace"),
     _memory.text_hash == sa.bindparam("hash"),
-    _memory.id != sa.bindparam("id"),
+    ~among_parameter(_memory.id, "ids"),
     visible(_memory),
 ).limit(5)

@@ -1,14 +1,15 @@
 """Receipts say what a write did. One is saved under its request id, so a retry writes nothing."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from woodfrog.errors import Reason
 from woodfrog_memory.ledger import rows, schema
+from woodfrog_memory.ledger.lookup import marks
 from woodfrog_memory.model import records
 from woodfrog_memory.model.records import Content, Outcome, Record
 
@@ -33,6 +34,9 @@ class Receipt:
     erased_count: int = 0
     similar: list[tuple[Record, float]] = field(default_factory=list)
     similar_unchecked: str = ""
+    remaining_below: int = 0
+    #: What has yet to be indexed of the written memories. It is not saved with the receipt.
+    marked: Collection[marks.Mark] = ()
 
 
 #: A function of `writes`, with every argument but the connection filled in.
@@ -42,7 +46,7 @@ Write = Callable[[sa.Connection], Receipt]
 def once(connection: sa.Connection, request: Request, write: Write) -> Receipt:
     """Do a write, unless it was done before. With `validate_only`, do it and roll it back."""
     if receipt := find(connection, request):
-        return receipt
+        return _with_marks(connection, receipt)
     receipt = write(connection)
     if request.validate_only:
         connection.rollback()
@@ -52,6 +56,7 @@ def once(connection: sa.Connection, request: Request, write: Write) -> Receipt:
             "erased_count": receipt.erased_count,
             "similar": [[*_reference(record), score] for record, score in receipt.similar],
             "similar_unchecked": receipt.similar_unchecked,
+            "remaining_below": receipt.remaining_below,
         }
         connection.execute(
             _table.insert(),
@@ -63,7 +68,7 @@ def once(connection: sa.Connection, request: Request, write: Write) -> Receipt:
                 "reply_json": json.dumps(reply, separators=(",", ":")),
             },
         )
-    return receipt
+    return receipt if request.validate_only else _with_marks(connection, receipt)
 
 
 def find(connection: sa.Connection, request: Request) -> Receipt | None:
@@ -92,7 +97,13 @@ def find(connection: sa.Connection, request: Request) -> Receipt | None:
         erased_count=reply["erased_count"],
         similar=[(record(*name), score) for *name, score in reply["similar"]],
         similar_unchecked=reply["similar_unchecked"],
+        remaining_below=reply.get("remaining_below", 0),
     )
+
+
+def _with_marks(connection: sa.Connection, receipt: Receipt) -> Receipt:
+    keys = [record.key for record, _ in receipt.written]
+    return replace(receipt, marked=marks.on_memories(connection, keys))
 
 
 def _reference(record: Record) -> tuple[Any, ...]:

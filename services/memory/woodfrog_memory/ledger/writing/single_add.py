@@ -48,7 +48,7 @@ def add(
     near = reads.still_current(connection, others)
     if refuse == "near" and outcome is not Outcome.UNCHANGED:
         _refuse_near(near, preview.problem)
-    twins = reads.same_text(connection, draft.namespace, draft.id, draft.content.text)
+    twins = reads.same_text(connection, draft.namespace, [draft.id], draft.content.text)
     similar = [(twin, 1.0) for twin in twins] + [pair for pair in near if pair[0] not in twins]
     _update_backlog(connection, record, preview)
     unchecked = preview.problem.reason if preview.problem else ""

@@ -4,6 +4,7 @@ Every write comes through here, so the ledger's invariants are kept in this one 
 """
 
 import hashlib
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,13 +13,20 @@ import sqlalchemy as sa
 
 from woodfrog_memory.ledger import rows, schema
 from woodfrog_memory.ledger.embeddings import backlog, generations, vectors
-from woodfrog_memory.ledger.lookup import attributes, keywords
+from woodfrog_memory.ledger.lookup import attributes, keywords, marks
 from woodfrog_memory.ledger.sql import among, among_parameter
+from woodfrog_memory.ledger.writing import doomed, indexing
 from woodfrog_memory.model import records
 from woodfrog_memory.model.records import Record
-from woodfrog_memory.text import terms
+
+_Row = sa.Row[*tuple[Any, ...]]
 
 _memories, _namespaces, _tombstones = schema.memories, schema.namespaces, schema.tombstones
+
+# Guessed: removing a memory costs about as much as removing this many bytes from the indexes.
+_ROW_BYTES = 100
+# Guessed: one step removes this many earlier versions, or this many bytes of them.
+_STEP_REVISIONS, _STEP_REVISION_BYTES = 2000, 4 << 20
 
 
 @dataclass(frozen=True)
@@ -27,11 +35,18 @@ class Step:
 
     old: Record | None
     new: Record
+    #: Versions between the two, when one batch writes the same id several times.
+    between: Sequence[Record] = ()
 
     @property
     def reindexed(self) -> bool:
         """Whether the memory needs a new keyword entry and new vectors."""
         return self.old is None or _searched(self.old) != _searched(self.new)
+
+    @property
+    def redescribed(self) -> bool:
+        """Whether the memory needs new entries for filters."""
+        return self.old is None or not attributes.same(self.old.content, self.new.content)
 
 
 def _searched(record: Record) -> tuple[str, str, bool]:
@@ -46,23 +61,14 @@ def save(connection: sa.Connection, steps: Sequence[Step]) -> list[Record]:
     steps = _save_rows(connection, steps, namespace_keys)
     owners = {step.new.key: namespace_keys[step.new.namespace] for step in steps}
 
-    _delete(connection, schema.attributes, [step.new.key for step in steps if step.old])
-    _insert(
+    indexing.update(
         connection,
-        schema.attributes,
-        [
-            {"memory_key": step.new.key, "entry": entry, "namespace_key": owners[step.new.key]}
-            for step in steps
-            for entry in attributes.entries(step.new.content)
-        ],
+        owners,
+        described=[(step.old, step.new) for step in steps if step.redescribed],
+        searched=[(step.old, step.new) for step in steps if step.reindexed],
     )
-
-    _unindex(connection, {s.new.key: owners[s.new.key] for s in steps if s.old and s.reindexed})
+    _unembed(connection, [step.new.key for step in steps if step.old and step.reindexed])
     fresh = [step.new for step in steps if step.reindexed and step.new.delete_time is None]
-    keywords.add(
-        connection,
-        [keywords.Entry(r.key, owners[r.key], terms.of_document(r.content.text)) for r in fresh],
-    )
     now = records.now()
     _insert(
         connection,
@@ -78,31 +84,88 @@ def save(connection: sa.Connection, steps: Sequence[Step]) -> list[Record]:
 
 
 def destroy(connection: sa.Connection, which: sa.ColumnElement[bool], limit: int) -> int:
-    """Remove up to `limit` memories for good, leaving only their last version numbers."""
-    memory = _memories.c
-    query = sa.select(
-        memory.key, memory.namespace_key, _namespaces.c.name, memory.id, memory.version
+    """Remove one step's worth of memories for good, leaving only their last version numbers.
+
+    It returns how many, which is at most `limit`. If their history is too long for one step, it
+    removes only some earlier versions, and returns how many of those. So 0 means that none is left.
+    """
+    with connection.execute(_DOOMED.where(which).limit(limit)) as candidates:
+        found, _ = _first(candidates, indexing.STEP_BYTES)
+    if not found:
+        return 0
+    keys = [row.key for row in found]
+    if removed := _shorten_history(connection, keys):
+        return removed
+    connection.execute(
+        _SAVE_TOMBSTONE,
+        [
+            {"digest": _digest(doomed.original(row.name), row.id), "version": row.version}
+            for row in found
+        ],
     )
-    query = query.join_from(_memories, _namespaces, _namespaces.c.key == memory.namespace_key)
-    found = connection.execute(query.where(which).limit(limit)).all()
-    if found:
-        keys = [row.key for row in found]
-        connection.execute(
-            _SAVE_TOMBSTONE,
-            [{"digest": _digest(row.name, row.id), "version": row.version} for row in found],
-        )
-        _unindex(connection, {row.key: row.namespace_key for row in found})
-        _delete(connection, schema.attributes, keys)
-        _delete(connection, schema.revisions, keys)
-        connection.execute(_memories.delete().where(among(memory.key, keys)))
+    _delete(connection, schema.attributes, keys)
+    _delete(connection, schema.revisions, keys)
+    connection.execute(_memories.delete().where(among(_memories.c.key, keys)))
+    _unindex(connection, found)
     return len(found)
+
+
+def banish(connection: sa.Connection, key: int, namespace_key: int) -> None:
+    """Delete a memory without a new version, and move it to a doomed namespace."""
+    this, entries = _memories.c.key == key, schema.attributes
+    found = connection.execute(_DOOMED.where(this)).all()
+    moved = {"namespace_key": namespace_key}
+    connection.execute(_memories.update().where(this), moved | {"delete_time": records.now()})
+    connection.execute(entries.update().where(entries.c.memory_key == key), moved)
+    _unindex(connection, found)
 
 
 def last_erased(connection: sa.Connection, names: Iterable[rows.Name]) -> dict[rows.Name, int]:
     """The version at which each of these was last erased, if it ever was."""
     wanted = {_digest(*name): name for name in names}
+    # A doomed memory has no tombstone yet. Its version is higher than any earlier one's.
+    ids = defaultdict(list)
+    if connection.execute(_ANY_DOOMED).first():
+        for namespace, memory_id in wanted.values():
+            ids[namespace].append(memory_id)
     found = connection.execute(_FIND_TOMBSTONES, {"digests": list(wanted)})
-    return {wanted[digest]: version for digest, version in found}
+    last = {wanted[digest]: version for digest, version in found}
+    for namespace, some in ids.items():
+        query = _VERSIONS.where(doomed.once_named(namespace), among(_memories.c.id, some))
+        for memory_id, version in connection.execute(query):
+            last[namespace, memory_id] = max(version, last.get((namespace, memory_id), 0))
+    return last
+
+
+def _shorten_history(connection: sa.Connection, keys: list[int]) -> int:
+    """Remove a step's worth of earlier versions, if these memories have more than that."""
+    revision = schema.revisions.c
+    place = (revision.memory_key, revision.version)
+    theirs = among(revision.memory_key, keys)
+    query = sa.select(*place, _bytes_of(schema.revisions).label("size")).where(theirs)
+    with connection.execute(query.order_by(*place).limit(_STEP_REVISIONS)) as candidates:
+        found, more = _first(candidates, _STEP_REVISION_BYTES)
+    if not more and len(found) < _STEP_REVISIONS:
+        return 0
+    *some, _ = found[-1]
+    connection.execute(schema.revisions.delete().where(theirs, sa.tuple_(*place) <= tuple(some)))
+    return len(found)
+
+
+def _first(found: Iterable[_Row], room: int) -> tuple[list[_Row], bool]:
+    """The first rows whose sizes fit, but at least one, and whether more follow."""
+    taken: list[_Row] = []
+    for row in found:
+        if (room := room - row.size) < 0 and taken:
+            return taken, True
+        taken.append(row)
+    return taken, False
+
+
+def _bytes_of(table: sa.Table) -> sa.ColumnElement[int]:
+    text = sa.cast(table.c.text, schema.Bytes)
+    lists = (table.c[schema.column_name(field)] for field in attributes.FIELDS.values())
+    return sum(map(sa.func.length, (text, *lists)), sa.literal(_ROW_BYTES))
 
 
 def _save_rows(
@@ -118,16 +181,19 @@ def _save_rows(
         }
 
     if changed := [(step.old, step.new) for step in steps if step.old]:
-        superseded = [rows.to_columns(old) | {"memory_key": old.key} for old, _ in changed]
-        connection.execute(schema.revisions.insert(), superseded)
+        connection.execute(_KEEP_VERSION, {"keys": [old.key for old, _ in changed]})
         connection.execute(_UPDATE, [columns(new) | {"which": old.key} for old, new in changed])
     keys = {}
     if added := [columns(step.new) for step in steps if not step.old]:
         keys = {(owner, name): key for owner, name, key in connection.execute(_INSERT, added)}
-    return [
-        Step(old, replace(new, key=old.key if old else keys[namespace_keys[new.namespace], new.id]))
-        for old, new in ((step.old, step.new) for step in steps)
-    ]
+    saved, between = [], []
+    for step in steps:
+        old, new = step.old, step.new
+        key = old.key if old else keys[namespace_keys[new.namespace], new.id]
+        saved.append(Step(old, replace(new, key=key)))
+        between += [rows.to_columns(record) | {"memory_key": key} for record in step.between]
+    _insert(connection, schema.revisions, between)
+    return saved
 
 
 def _namespace_keys(connection: sa.Connection, names: set[str]) -> dict[str, int]:
@@ -138,10 +204,17 @@ def _namespace_keys(connection: sa.Connection, names: set[str]) -> dict[str, int
     return keys
 
 
-def _unindex(connection: sa.Connection, owners: dict[int, int]) -> None:
-    keywords.remove(connection, owners)
-    _delete(connection, schema.backlog, list(owners))
-    vectors.remove(connection, list(owners))
+def _unindex(connection: sa.Connection, found: Sequence[_Row]) -> None:
+    keywords.remove(connection, {row.key: row.namespace_key for row in found}, counted=False)
+    live = Counter(row.namespace_key for row in found if row.delete_time is None)
+    keywords.count(connection, {key: -count for key, count in live.items()})
+    _unembed(connection, [row.key for row in found])
+
+
+def _unembed(connection: sa.Connection, keys: list[int]) -> None:
+    """Do this late. On PostgreSQL it locks the change log, which all namespaces share."""
+    _delete(connection, schema.backlog, keys)
+    vectors.remove(connection, keys)
 
 
 def _insert(connection: sa.Connection, table: sa.Table, values: list[dict[str, Any]]) -> None:
@@ -160,6 +233,26 @@ def _digest(namespace: str, memory_id: str) -> bytes:
 
 _INSERT = _memories.insert().returning(_memories.c.namespace_key, _memories.c.id, _memories.c.key)
 _UPDATE = _memories.update().where(_memories.c.key == sa.bindparam("which"))
+_VERSIONED = [column.name for column in schema.revisions.c if column.name != "memory_key"]
+_KEEP_VERSION = schema.revisions.insert().from_select(
+    ["memory_key", *_VERSIONED],
+    sa.select(_memories.c.key, *(_memories.c[name] for name in _VERSIONED)).where(
+        among_parameter(_memories.c.key, "keys")
+    ),
+)
+_VERSIONS = sa.select(_memories.c.id, _memories.c.version).join_from(
+    _memories, _namespaces, _namespaces.c.key == _memories.c.namespace_key
+)
+# What the indexes hold for a marked memory may be of any size, so it gets a step to itself.
+_MARKED = sa.exists().where(schema.attributes.c.memory_key == _memories.c.key, marks.IS_MARK)
+_DOOMED = _VERSIONS.add_columns(
+    _memories.c.key,
+    _memories.c.namespace_key,
+    _memories.c.delete_time,
+    _namespaces.c.name,
+    sa.case((_MARKED, indexing.STEP_BYTES), else_=_bytes_of(_memories)).label("size"),
+)
+_ANY_DOOMED = sa.select(_namespaces.c.key).where(doomed.ANY).limit(1)
 _NAMED = sa.select(_namespaces).where(among_parameter(_namespaces.c.name, "names"))
 _FIND_TOMBSTONES = sa.select(_tombstones).where(
     _tombstones.c.digest.in_(sa.bindparam("digests", expanding=True))
@@ -167,4 +260,5 @@ _FIND_TOMBSTONES = sa.select(_tombstones).where(
 _SAVE_TOMBSTONE = sa.text(
     "INSERT INTO tombstones (digest, version) VALUES (:digest, :version)"
     " ON CONFLICT (digest) DO UPDATE SET version = excluded.version"
+    " WHERE excluded.version > tombstones.version"
 )

@@ -1,24 +1,26 @@
 """The rules of each kind of write. A write names memories by id, and never by similarity."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
 
-from woodfrog import limits, namespaces
+from woodfrog import limits
 from woodfrog.errors import Reason, WoodfrogError
-from woodfrog_memory.ledger import rows, schema
+from woodfrog_memory.ledger import rows
 from woodfrog_memory.ledger.reading import reads
-from woodfrog_memory.ledger.writing import versions
+from woodfrog_memory.ledger.writing import erasure, versions
 from woodfrog_memory.ledger.writing.receipts import Receipt
 from woodfrog_memory.ledger.writing.versions import Step
-from woodfrog_memory.model import records
+from woodfrog_memory.model import abandonment, records
 from woodfrog_memory.model.changes import Draft, OnConflict, Target, naming_item
 from woodfrog_memory.model.content import check, same
 from woodfrog_memory.model.records import Content, Outcome, Record
 
-_CHUNK = 2000
+# So that a delete of too much is refused before all of it has been read.
+_LOADED_AT_ONCE = 32
+_REPLY = "the reply, which holds each deleted memory,"
 
 
 def add(
@@ -30,21 +32,46 @@ def add(
     batch: bool = False,
 ) -> Receipt:
     """Add the drafts, with the same result as adding them one after another."""
-    now, written = records.now(), []
-    for start, run in _independent_runs(drafts, refuse_exact):
-        names = [(draft.namespace, draft.id) for draft in run]
-        stored, erased = rows.by_name(connection, names), versions.last_erased(connection, names)
-        planned = []
-        for item, (name, draft) in enumerate(zip(names, run, strict=True), start):
-            with naming_item(item if batch else None):
-                planned.append(
-                    _plan_add(stored.get(name), erased.get(name, 0), draft, on_conflict, now)
-                )
-                if refuse_exact and planned[-1][1] is not Outcome.UNCHANGED:
-                    for twin in reads.same_text(connection, *name, draft.content.text):
-                        raise duplicate(twin, "has the same text")
-        written += _carry_out(connection, planned)
-    return Receipt(written)
+    now, names = records.now(), [(draft.namespace, draft.id) for draft in drafts]
+    stored, erased = rows.by_name(connection, set(names)), versions.last_erased(connection, names)
+    # The new versions of each memory. They are all planned first, and then stored in bulk.
+    chains: dict[rows.Name, list[Record]] = {}
+    planned = []
+    for item, (name, draft) in enumerate(zip(names, drafts, strict=True)):
+        abandonment.check()
+        with naming_item(item if batch else None):
+            old = chains[name][-1] if name in chains else stored.get(name)
+            step, outcome = _plan_add(old, erased.get(name, 0), draft, on_conflict, now)
+            if outcome is not Outcome.UNCHANGED:
+                if refuse_exact and (twin := _twin(connection, draft, chains, now)):
+                    raise duplicate(twin, "has the same text")
+                chains.setdefault(name, []).append(step.new)
+        planned.append((step.new, outcome))
+    steps = [Step(stored.get(name), chain[-1], chain[:-1]) for name, chain in chains.items()]
+    keys = {(new.namespace, new.id): new.key for new in versions.save(connection, steps)}
+    return Receipt(
+        [
+            (replace(record, key=keys.get(name, record.key)), outcome)
+            for name, (record, outcome) in zip(names, planned, strict=True)
+        ]
+    )
+
+
+def _twin(
+    connection: sa.Connection, draft: Draft, chains: Mapping[rows.Name, list[Record]], now: int
+) -> Record | None:
+    """Another memory with the draft's text, as if the planned versions were stored already."""
+    namespace, text = draft.namespace, draft.content.text
+    if reads.same_text(connection, namespace, [draft.id], text):
+        replaced = [memory_id for other, memory_id in chains if other == namespace]
+        for twin in reads.same_text(connection, namespace, [draft.id, *replaced], text):
+            return twin
+    for chain in chains.values():
+        twin = chain[-1]
+        same_place = twin.content.text == text and twin.namespace == namespace
+        if same_place and twin.id != draft.id and twin.visible(now):
+            return twin
+    return None
 
 
 def duplicate(existing: Record, how: str) -> WoodfrogError:
@@ -78,17 +105,21 @@ def delete(
     batch: bool = False,
 ) -> Receipt:
     now = records.now()
-    stored = rows.by_name(connection, [(target.namespace, target.id) for target in targets])
-    steps = {}
+    steps: dict[int, Step] = {}
+    stored: dict[rows.Name, Record] = {}
+    size = 0
     for item, target in enumerate(targets):
+        if item % _LOADED_AT_ONCE == 0:
+            some = targets[item : item + _LOADED_AT_ONCE]
+            stored = rows.by_name(connection, [(each.namespace, each.id) for each in some])
         old = stored.get((target.namespace, target.id))
         if allow_missing and not (old and old.visible(now)):
             continue
         with naming_item(item if batch else None):
             old = _checked(old, target, now, show_deleted=False)
+        size += 0 if old.key in steps else reads.size_of(old)
+        limits.enforce(_REPLY, size, limits.MESSAGE_BYTES, "bytes or more")
         steps[old.key] = deletion(old, now)
-    size = sum(reads.size_of(step.new) for step in steps.values())
-    limits.enforce("the reply, which holds each deleted memory,", size, limits.MESSAGE_BYTES)
     return Receipt(
         [(record, Outcome.UPDATED) for record in versions.save(connection, [*steps.values()])]
     )
@@ -100,55 +131,20 @@ def deletion(old: Record, now: int) -> Step:
 
 
 def erase(connection: sa.Connection, target: Target) -> Receipt:
-    old = _load(connection, target, show_deleted=True)
-    return _erase(connection, target.namespace, schema.memories.c.key == old.key)
+    erasure.erase_memory(connection, _load(connection, target, show_deleted=True))
+    return Receipt(erased_count=1)
 
 
-def erase_namespace(connection: sa.Connection, namespace: str, expected_count: int) -> Receipt:
-    view = reads.View(connection, reads.Scope(namespace))
-    if (count := view.count()) != expected_count:
-        raise Reason.COUNT_MISMATCH.error(
-            f"{namespace!r} holds {count} memories, not {expected_count}; nothing was erased",
-            count=count,
-        )
-    if not view.namespace_keys:
-        return Receipt()
-    (key,) = view.namespace_keys
-    receipt = _erase(connection, namespace, schema.memories.c.namespace_key == key)
-    connection.execute(
-        schema.keyword_totals.delete().where(schema.keyword_totals.c.namespace_key == key)
-    )
-    connection.execute(schema.namespaces.delete().where(schema.namespaces.c.key == key))
-    return receipt
-
-
-def _erase(connection: sa.Connection, namespace: str, which: sa.ColumnElement[bool]) -> Receipt:
-    count = sum(iter(lambda: versions.destroy(connection, which, _CHUNK), 0))
-    # Counting an erasure starts a scrub, which rewrites the ledger's file and the vector index. The
-    # canary erases all day and stores nothing secret, so its erasures are not counted.
-    if not namespaces.within(namespace, namespaces.CANARY):
-        connection.execute(schema.store.update().values(erasures=schema.store.c.erasures + 1))
-    return Receipt(erased_count=count)
-
-
-def _independent_runs(
-    drafts: Sequence[Draft], by_text: bool
-) -> Iterator[tuple[int, Sequence[Draft]]]:
-    """Split a batch into runs that can each be stored in bulk, and give each one's start.
-
-    A new run begins at an item whose id, or with `by_text` whose text, is already in the run.
-    """
-    start = 0
-    seen: set[tuple[str, ...]] = set()
-    for at, draft in enumerate(drafts):
-        marks = {("id", draft.namespace, draft.id)}
-        if by_text:
-            marks.add(("text", draft.namespace, draft.content.text))
-        if marks & seen:
-            yield start, drafts[start:at]
-            start, seen = at, set()
-        seen |= marks
-    yield start, drafts[start:]
+def erase_namespace(
+    connection: sa.Connection,
+    namespace: str,
+    expected_count: int,
+    *,
+    children: bool = False,
+    remaining_below: int = 0,
+) -> Receipt:
+    count = erasure.erase_namespace(connection, namespace, expected_count, children=children)
+    return Receipt(erased_count=count, remaining_below=remaining_below)
 
 
 def _plan_add(
@@ -183,18 +179,10 @@ def _plan_revision(old: Record, content: Content, now: int) -> tuple[Step, Outco
 
 
 def _revise(connection: sa.Connection, old: Record, content: Content) -> Receipt:
-    return Receipt(_carry_out(connection, [_plan_revision(old, content, records.now())]))
-
-
-def _carry_out(
-    connection: sa.Connection, planned: list[tuple[Step, Outcome]]
-) -> list[tuple[Record, Outcome]]:
-    steps = [step for step, outcome in planned if outcome is not Outcome.UNCHANGED]
-    saved = iter(versions.save(connection, steps))
-    return [
-        (step.new if outcome is Outcome.UNCHANGED else next(saved), outcome)
-        for step, outcome in planned
-    ]
+    step, outcome = _plan_revision(old, content, records.now())
+    if outcome is not Outcome.UNCHANGED:
+        versions.save(connection, [step])
+    return Receipt([(step.new, outcome)])
 
 
 def _unexpired(record: Record) -> Content:

@@ -8,6 +8,7 @@ from woodfrog import limits
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.ledger.reading import candidates, reads
 from woodfrog_memory.ledger.reading.reads import View
+from woodfrog_memory.model import abandonment
 from woodfrog_memory.model.records import Record
 from woodfrog_memory.search.duplicates.thresholds import Thresholds, reaches
 
@@ -61,6 +62,7 @@ def _closest_earlier(matrix: Windows) -> tuple[list[int], Windows]:
     closest: list[int] = []
     scores = np.empty(len(matrix), np.float32)
     for start in range(0, len(matrix), _ROWS_PER_PRODUCT):
+        abandonment.check()
         block = matrix[start : start + _ROWS_PER_PRODUCT]
         cosines = block @ matrix[: start + len(block)].T
         cosines[:, start:][np.triu_indices(len(block))] = -np.inf

@@ -79,6 +79,3 @@ class PostgresKeywords:
 
     def clear(self) -> None:
         self._run("DELETE FROM keywords")
-
-    def scrub(self) -> None:
-        """Deleted rows are left to PostgreSQL's own vacuum."""

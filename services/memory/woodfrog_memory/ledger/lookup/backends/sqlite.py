@@ -87,7 +87,3 @@ class SqliteKeywords:
         # Deleting row by row would consult the inverted index, which may be what is damaged.
         self._run("DELETE FROM keywords_content")
         self._run("INSERT INTO keywords (keywords) VALUES ('rebuild')")
-
-    def scrub(self) -> None:
-        # FTS5 keeps deleted terms until their segments are merged, so merge them all.
-        self._run("INSERT INTO keywords (keywords) VALUES ('optimize')")

@@ -1,0 +1,50 @@
+"""Finishes indexing the memories that a large write left marked. See `ledger/writing/indexing.py`.
+
+The write does this itself before it replies. The job does it for one that was interrupted.
+"""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+
+from woodfrog.errors import WoodfrogError
+from woodfrog_memory.ledger.database import Database
+from woodfrog_memory.ledger.lookup import marks
+from woodfrog_memory.ledger.lookup.marks import Mark
+from woodfrog_memory.ledger.writing import indexing
+from woodfrog_memory.model.jobs import DONE, Job, Pause
+
+# Guessed. It matters only after another replica has died, since otherwise the job is woken.
+_INTERVAL = 10
+
+
+class Indexer:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        # What callers are finishing themselves.
+        self._taken: set[Mark] = set()
+        self.job = Job("indexing", self._step, _INTERVAL)
+
+    async def finish(self, tenant: str, marked: Collection[Mark], seconds: float) -> bool:
+        """Whether it was done in time. If not, the job goes on with it."""
+        self._taken.update(marked)
+        try:
+            with suppress(TimeoutError, WoodfrogError):
+                async with asyncio.timeout(seconds):
+                    await self._index(tenant, set(marked))
+                    return True
+            return False
+        finally:
+            self._taken.difference_update(marked)
+            self.job.wake.set()
+
+    async def _step(self) -> Pause:
+        await self._index("", await self._database.read(marks.in_store) - self._taken)
+        return DONE
+
+    async def _index(self, tenant: str, marked: set[Mark]) -> None:
+        while marked:
+            plan = await self._database.read_for(tenant, indexing.plan, marked)
+            marked -= plan.covered
+            if names := {record.namespace for record in plan.records.values()}:
+                marked |= await self._database.write_for(tenant, names, indexing.apply, plan)

@@ -1,0 +1,111 @@
+"""The scrub leaves no erased byte in a SQLite ledger, harms nothing, and lets writers in."""
+
+import random
+import re
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from woodfrog_memory.ledger import audit, store
+from woodfrog_memory.ledger.database import Database
+from woodfrog_memory.ledger.embeddings import generations
+from woodfrog_memory.ledger.scrubbing import pages, segments, steps
+from woodfrog_memory.ledger.writing import writes
+from woodfrog_memory.model.changes import Draft, OnConflict, Target
+from woodfrog_memory.model.records import Content
+
+SECRET = re.compile(rb"zqx\d+")
+
+
+@pytest.fixture
+def database(tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "_SLICE", 40)
+    monkeypatch.setattr(segments, "_STEP_PAGES", 2)
+    monkeypatch.setattr(segments, "_STEP_SECONDS", 0)
+    with closing(Database(tmp_path / "ledger.sqlite")) as database:
+        store.prepare(database)
+        generations.ensure_spaces(database, ["default"])
+        yield database
+
+
+def secrets_in(database):
+    """Another process reads the files, since closing one here would drop SQLite's locks."""
+    program = "import sys; [sys.stdout.buffer.write(open(f, 'rb').read()) for f in sys.argv[1:]]"
+    files = map(str, database.location.parent.glob("ledger*"))
+    data = subprocess.run([sys.executable, "-Sc", program, *files], capture_output=True, check=True)
+    return set(SECRET.findall(data.stdout))
+
+
+def churn(database, chance, count, share=0.0):
+    """Rows of changing sizes, which makes SQLite move them between pages. A share are secret."""
+    drafts = []
+    for _ in range(count):
+        namespace, word = ("secret", "zqx") if chance.random() < share else ("kept", "w")
+        text = " ".join(f"{word}{chance.randrange(9999)}" for _ in range(chance.randrange(1, 60)))
+        content = Content(text=text, tags=(text[:20],), source=text[:30])
+        drafts.append(Draft(namespace, f"{word}{chance.randrange(400)}", content))
+    with database.writing(()) as connection:
+        writes.add(connection, drafts, OnConflict.OVERWRITE)
+
+
+def erase_secrets(database):
+    with database.writing(()) as connection:
+        query = "SELECT id FROM memories WHERE id LIKE 'zqx%'"
+        for id_ in connection.exec_driver_sql(query).scalars().all():
+            writes.erase(connection, Target("secret", id_))
+        return store.read(connection).erasures
+
+
+def assert_clean(database, erasures):
+    with database.reading() as connection:
+        assert store.read(connection).scrubbed_erasures == erasures
+    assert secrets_in(database) == set()
+    assert audit.check_ledger(database).ok
+    assert audit.check_keywords(database, repair=False).ok
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_copy_survives_though_writers_move_rows_between_the_steps(database, seed):
+    chance = random.Random(seed)
+    for _ in range(12):
+        churn(database, chance, 100, share=0.2)
+    erasures = erase_secrets(database)
+    scrub = steps.scrub(database, erasures)
+    taken = sum(1 for _ in scrub if churn(database, chance, 4) is None)
+    assert taken > 10
+    assert_clean(database, erasures)
+    churn(database, chance, 300)  # no connection writes an old page back from its cache
+    assert secrets_in(database) == set()
+
+
+def test_deleting_and_emptying_the_log_would_not_have_been_enough(database, monkeypatch):
+    chance = random.Random(0)
+    for _ in range(12):
+        churn(database, chance, 100, share=0.2)
+    monkeypatch.setattr(pages, "_wipe", lambda *_: None)
+    list(steps.scrub(database, erase_secrets(database)))
+    assert secrets_in(database)
+
+
+@pytest.mark.parametrize("others", [0, 300])
+def test_terms_leave_the_keyword_index_at_every_erasure(database, others):
+    """Each scrub adds a level to the index, which changes how FTS5 merges the next time."""
+    chance = random.Random(1)
+    churn(database, chance, others)
+    for size in (1, 1, 20_000, 1):
+        text = " ".join(f"zqx{n}" for n in range(size))[:120_000]
+        with database.writing(()) as connection:
+            writes.add(connection, [Draft("secret", "zqx1", Content(text=text))])
+        erasures = erase_secrets(database)
+        list(steps.scrub(database, erasures))
+        assert_clean(database, erasures)
+
+
+def test_a_file_too_large_for_the_steps_is_rewritten(database, monkeypatch):
+    monkeypatch.setattr(pages, "_MOST_PAGES", 1)
+    churn(database, random.Random(0), 200, share=0.2)
+    erasures = erase_secrets(database)
+    list(steps.scrub(database, erasures))
+    assert_clean(database, erasures)

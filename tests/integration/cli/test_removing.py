@@ -1,0 +1,37 @@
+"""Removing a whole user, and more memories than one call can take."""
+
+
+def test_erase_warns_of_children_and_takes_them_when_asked(cli, shared_stack, namespace):
+    frog = shared_stack.client
+    for name in ("u1", "u1/chat", "u10"):
+        frog.add("x", namespace=f"{namespace}/{name}")
+    erase = ("erase", "-n", f"{namespace}/u1", "--expected-count", 1)
+    assert "still hold 1 memory" in cli(*erase).err
+    erased = cli.json(*erase, "--include-children")
+    assert (erased["erased_count"], erased["remaining_below"]) == (1, 0)
+    assert [each.name for each in frog.namespaces(prefix=namespace)] == [f"{namespace}/u10"]
+    assert cli.error("erase", "m", "--include-children", code=2)["reason"] == "INVALID_ARGUMENT"
+
+
+def test_delete_takes_more_ids_than_one_batch_and_checks_them_all_first(
+    cli, shared_stack, namespace
+):
+    frog, ids = shared_stack.client, [f"m{n}" for n in range(1002)]
+    for some in (ids[:1000], ids[1000:]):
+        frog.add_many([{"id": id_, "text": "x"} for id_ in some], namespace=namespace)
+    delete = ("delete", "-n", namespace, "--request-id", "r", *ids)
+    assert cli.error(*delete, "unknown", code=3)["reason"] == "NOT_FOUND"
+    assert (
+        cli.json(*delete, "--dry-run")["deleted_count"] == frog.count(namespace=namespace) == 1002
+    )
+    for _ in range(2):  # the repeat gets the first replies
+        assert [memory["id"] for memory in cli.json(*delete)["memories"]] == ids
+    assert frog.count(namespace=namespace) == 0
+
+
+def test_delete_takes_more_bytes_than_one_reply(cli, new_stack):
+    stack, ids = new_stack(embedder="none").start(embedder=False), [f"m{n}" for n in range(18)]
+    for some in (ids[:9], ids[9:]):
+        stack.client.add_many([{"id": id_, "text": "x".ljust(1 << 20)} for id_ in some])
+    assert "deleted 18 memories" in cli("delete", "--target", stack.target, *ids).out
+    assert stack.client.count() == 0
