@@ -153,6 +153,11 @@ class Database:
                 self._descriptor = os.open(self.location, os.O_RDWR)
             yield connection, self._descriptor, self._turn
 
+    def truncate_log(self) -> bool:
+        """Move SQLite's write-ahead log into its file. False if a reader still needs the log."""
+        with self._translating(writing=True), self._turn, self.engine.connect() as connection:
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+
     def close(self) -> None:
         for threads in (self._readers, self._slow_reader, self._writers):
             threads.shutdown(cancel_futures=True)
