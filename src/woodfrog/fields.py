@@ -15,6 +15,7 @@ from typing import Any
 from woodfrog import limits
 
 DEFAULT_SPACE = "default"
+ROLES = ("user", "assistant", "tool", "system")
 
 
 class Kind(Enum):
@@ -53,6 +54,8 @@ class Field:
     limit: int | None = limits.NAME_BYTES
     #: For a NAME that always has a value: the one that it gets when none is given.
     default: str = ""
+    #: For a NAME: the only values that it may have. Empty: any.
+    choices: tuple[str, ...] = ()
     #: For NAMES: what one of them is called, in messages and as a command-line option.
     singular: str = ""
     filterable: bool = True
@@ -97,6 +100,8 @@ class Content:
         default=DEFAULT_SPACE,
         limit=None,
     )
+    author: str = _row(Kind.NAME, "Who said it.", indexed=True)
+    role: str = _row(Kind.NAME, "user, assistant, tool or system.", choices=ROLES, indexed=True)
 
 
 #: The rows of `Content`.
@@ -116,5 +121,7 @@ BOOKKEEPING = (
 
 #: Every field, by name.
 ALL = {field.name: field for field in (*IDENTITY, *CONTENT, *BOOKKEEPING)}
+#: The fields that came after the first release, whose last row was `space`.
+LATER = frozenset(field.name for field in CONTENT[CONTENT.index(ALL["space"]) + 1 :])
 #: The fields that a filter can test, by name.
 FILTERABLE = {name: field for name, field in ALL.items() if field.filterable}

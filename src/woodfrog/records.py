@@ -24,6 +24,8 @@ class Memory:
     importance: float | None = None
     source: str | None = None
     thread: str | None = None
+    author: str | None = None
+    role: str | None = None
     event_time: datetime | None = None
     expire_time: datetime | None = None
     space: str
@@ -46,6 +48,8 @@ class Details(TypedDict, total=False):
     importance: float | None
     source: str | None
     thread: str | None
+    author: str | None
+    role: str | None
     event_time: datetime | str | None
     expire_time: datetime | str | None
     space: str | None

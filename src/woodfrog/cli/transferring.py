@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import typer
 from rich import progress
 
-from woodfrog import namespaces
+from woodfrog import fields, namespaces
 from woodfrog.cli.options import Children, DryRun, connected, pairs
 from woodfrog.cli.output import Output, counted, one_line
 from woodfrog.client import Client
@@ -40,6 +40,14 @@ def _encoding(name: str | None) -> str | None:
         raise Reason.INVALID_ARGUMENT.error(
             f"--encoding: {name!r} is not a name such as cp1252 or shift_jis"
         ) from None
+
+
+def _later_fields(names: list[str]) -> frozenset[str]:
+    if unknown := set(names) - fields.LATER:
+        raise Reason.INVALID_ARGUMENT.error(
+            f"--as-field: {min(unknown)!r} is not one of {', '.join(sorted(fields.LATER))}"
+        )
+    return frozenset(names)
 
 
 def _bar(out: Output) -> progress.Progress:
@@ -78,6 +86,13 @@ def import_files(
     extra_as_metadata: Annotated[
         bool, typer.Option("--extra-as-metadata", help="Put unknown fields in the metadata.")
     ] = False,
+    as_field: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="With --extra-as-metadata: read author or role as the field, not as metadata.",
+        ),
+    ] = None,
     rename: Annotated[
         list[str] | None,
         typer.Option(metavar="OLD=NEW", help="Read a field as another, such as content=text."),
@@ -102,6 +117,7 @@ def import_files(
     reading = Reading(
         namespace=namespaces.check(namespace),
         extra_as_metadata=extra_as_metadata,
+        as_fields=_later_fields(as_field or []),
         renames=pairs("--rename", rename),
         timezone=_zone(timezone),
         date_order=date_order,

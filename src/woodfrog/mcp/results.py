@@ -17,6 +17,8 @@ class Excerpt(TypedDict):
     text: str
     truncated: NotRequired[bool]
     type: NotRequired[str]
+    author: NotRequired[str]
+    role: NotRequired[str]
 
 
 class Hit(Excerpt):
@@ -54,6 +56,8 @@ class Memory(TypedDict):
     importance: NotRequired[float]
     source: NotRequired[str]
     thread: NotRequired[str]
+    author: NotRequired[str]
+    role: NotRequired[str]
     event_time: NotRequired[str]
     expire_time: NotRequired[str]
     create_time: NotRequired[str]
@@ -110,6 +114,10 @@ def excerpt(memory: records.Memory, characters: int) -> Excerpt:
         brief["truncated"] = True
     if memory.type:
         brief["type"] = memory.type
+    if memory.author:
+        brief["author"] = memory.author
+    if memory.role:
+        brief["role"] = memory.role
     return brief
 
 

@@ -1,4 +1,4 @@
-"""Matches a tag or a type whatever its case, which a model seldom remembers.
+"""Matches a tag, type or author whatever its case, which a model seldom remembers.
 
 The service compares them exactly. So a recall asks for the usual spellings, and for any others that
 occur on the memories closest to its query.
@@ -32,9 +32,9 @@ def hint(fields: list[str], closest: records.Found) -> str:
 
 
 def _used(field: str, found: records.Found) -> list[str]:
-    """The values of `tags` or `type`, those of the best hit first."""
+    """The values of `tags`, `type` or `author`, those of the best hit first."""
     memories = [hit.memory for hit in found.hits]
-    values = (memory.tags if field == "tags" else [memory.type] for memory in memories)
+    values = (each.tags if field == "tags" else [getattr(each, field)] for each in memories)
     return list(dict.fromkeys(name for names in values for name in names if name))
 
 

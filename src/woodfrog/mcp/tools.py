@@ -18,6 +18,7 @@ Id = Annotated[str, Field(description="The memory's id, from remember or recall.
 Type = Annotated[
     str | None, Field(description="Free text. Usual: insight, event, directive, identity.")
 ]
+Role = Literal["user", "assistant", "tool", "system"]
 IfVersion = Annotated[
     int | None, Field(description="Fail unless the memory still has this version.")
 ]
@@ -44,6 +45,8 @@ class Tools:
         source: Annotated[str | None, Field(description="Where it came from.")] = None,
         thread: Annotated[str | None, Field(description="Its conversation or document.")] = None,
         event_time: Annotated[Time | None, Field(description=f"When it happened. {_DATE}")] = None,
+        author: Annotated[str | None, Field(description="The name of who said it.")] = None,
+        role: Annotated[Role | None, Field(description="As what it was said.")] = None,
     ) -> results.Effect:
         """Store a new memory, and return its id.
 
@@ -59,6 +62,8 @@ class Tools:
             source=source,
             thread=thread,
             event_time=event_time,
+            author=author,
+            role=role,
         )
         effect = results.effect(added)
         if added.similar:
@@ -79,6 +84,8 @@ class Tools:
         ] = 0,
         type: Annotated[str | None, Field(description="Only memories of this type.")] = None,
         tag: Annotated[str | None, Field(description="Only memories with this tag.")] = None,
+        author: Annotated[str | None, Field(description="Only what this author said.")] = None,
+        role: Annotated[Role | None, Field(description="Only what was said in this role.")] = None,
         since: Annotated[Time | None, Field(description=f"Only from then on. {_DATE}")] = None,
         until: Annotated[Time | None, Field(description=f"Only before then. {_DATE}")] = None,
         offset: Annotated[
@@ -90,7 +97,7 @@ class Tools:
         The hits are the closest that exist, and may not answer the question. If there is a
         `notice`, read it: the answer is incomplete.
         """
-        names, filter = _given(type=type, tags=tag), {}
+        names, filter = _given(type=type, tags=tag, author=author), {}
         if names:
             closest = await self._client.search(
                 query,
@@ -106,7 +113,7 @@ class Tools:
             namespace=self._namespace,
             limit=limit,
             neighbours=neighbours,
-            filter=filter,
+            filter=filter | _given(role=role),
             since=since,
             until=until,
         )
@@ -144,14 +151,18 @@ class Tools:
         type: Type = None,
         tags: list[str] | None = None,
         metadata: dict[str, Any] | None = None,
+        author: str | None = None,
+        role: Role | None = None,
         if_version: IfVersion = None,
         clear: Annotated[
-            list[Literal["type", "tags", "metadata"]] | None,
+            list[Literal["type", "tags", "metadata", "author", "role"]] | None,
             Field(description="Fields to empty. A blank value leaves a field as it is."),
         ] = None,
     ) -> results.Effect:
         """Replace the given fields of one memory. Its id and its other fields stay."""
-        changes = _given(text=text, type=type, tags=tags, metadata=metadata)
+        changes = _given(
+            text=text, type=type, tags=tags, metadata=metadata, author=author, role=role
+        )
         if both := changes.keys() & set(clear or ()):
             raise Reason.INVALID_ARGUMENT.error(f"{min(both)} is both given and in clear")
         changes |= dict.fromkeys(clear or ())

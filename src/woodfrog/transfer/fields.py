@@ -4,11 +4,11 @@ import functools
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from typing import Any
 
-from woodfrog.fields import ALL, Kind
+from woodfrog.fields import ALL, LATER, Kind
 from woodfrog.namespaces import DEFAULT
 from woodfrog.transfer import times
 from woodfrog.transfer.jsonfiles import parse_json
@@ -25,11 +25,27 @@ class Reading:
 
     namespace: str = DEFAULT
     extra_as_metadata: bool = False
+    #: Those of the `LATER` fields that are still read as fields with `extra_as_metadata`.
+    as_fields: frozenset[str] = frozenset()
     renames: Mapping[str, str] = field(default_factory=dict)
     timezone: tzinfo | None = None
     date_order: times.DateOrder | None = None
     encoding: str | None = None
     split: Split = "paragraph"
+
+    @functools.cached_property
+    def known(self) -> frozenset[str]:
+        """The names that are fields. What `extra_as_metadata` once made metadata stays so."""
+        return frozenset(ALL) - (LATER - self.as_fields if self.extra_as_metadata else set())
+
+    @functools.cached_property
+    def as_first_released(self) -> "Reading":
+        """The reading in which the `LATER` fields are metadata."""
+        return replace(self, extra_as_metadata=True, as_fields=frozenset())
+
+    def later_fields(self, row: Mapping[str, Any]) -> set[str]:
+        """The `LATER` fields that a row names, however they are read."""
+        return {_folded(self.field_name(key)) for key in row} & LATER
 
     def field_name(self, written: str) -> str:
         """The field that a key or a column stands for: "Event Time" is event_time."""
@@ -37,7 +53,7 @@ class Reading:
             if _folded(old) == _folded(written):
                 written = new
                 break
-        return _folded(written) if _folded(written) in ALL else written
+        return _folded(written) if _folded(written) in self.known else written
 
 
 @functools.lru_cache(1024)
@@ -56,9 +72,9 @@ def memory_fields(row: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
     extra: dict[str, Any] = {}
     for key, value in row.items():
         name = reading.field_name(key)
-        if name in fields or name.removeprefix(_IN_METADATA) in extra.keys() - ALL.keys():
+        if name in fields or name.removeprefix(_IN_METADATA) in extra.keys() - reading.known:
             raise ValueError(f"two fields are named {name!r}")
-        if name not in ALL:
+        if name not in reading.known:
             if not (reading.extra_as_metadata or name.startswith(_IN_METADATA)):
                 raise ValueError(
                     f"unknown field {key!r}: pass --extra-as-metadata to keep it as metadata, "
@@ -70,6 +86,8 @@ def memory_fields(row: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
                 fields[name] = _converted(ALL[name].kind, value, reading)
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
+            if ALL[name].choices and isinstance(value, str):
+                fields[name] = value.strip().lower()
     if "text" not in fields:
         raise ValueError("it has no text")
     if "delete_time" in fields:

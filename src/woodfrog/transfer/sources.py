@@ -9,7 +9,7 @@ import sqlite3
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -95,10 +95,14 @@ def open_source(
         encoding = reading.encoding or json.detect_encoding(raw.read(4))
         raw.seek(0)
         text = io.TextIOWrapper(raw, encoding, errors="surrogateescape")
-        rows = _rows(text, format, reading, lambda remark: note(f"{name}: {remark}"))
+
+        def remark(words: str) -> None:
+            note(f"{name}: {words}")
+
+        rows = _rows(text, format, reading, remark)
         # A temporary database lives on disk, so memory stays flat however many rows there are.
         seen = held.enter_context(closing(sqlite3.connect("")))
-        items = _items(rows, reading, origin, _Ids(identity, seen))
+        items = _items(rows, reading, origin, _Ids(identity, seen), remark)
         yield Source(name, _named(name, encoding, items), size, raw.tell)
 
 
@@ -154,8 +158,13 @@ def _instant(time: datetime) -> str:
 
 
 def _items(
-    rows: Iterator[Row | BadRow], reading: Reading, origin: dict[str, str], ids: _Ids
+    rows: Iterator[Row | BadRow],
+    reading: Reading,
+    origin: dict[str, str],
+    ids: _Ids,
+    note: Callable[[str], None],
 ) -> Iterator[Item | BadRow]:
+    explained = set(reading.known)
     for row in rows:
         if isinstance(row, BadRow):
             yield row
@@ -166,5 +175,15 @@ def _items(
             size = values.checked_memory(fields).ByteSize()
         except ValueError as error:
             yield BadRow(row.line, str(error))
-        else:
-            yield Item(row.line, fields if "id" in own else {"id": ids.next(own), **fields}, size)
+            continue
+        later = reading.later_fields(row.fields)
+        for name in sorted(later - explained):
+            note(f"{name} is kept as metadata; to set the field instead, pass --as-field {name}")
+        explained |= later
+        if "id" not in own:
+            if later:
+                # The row keeps the id that it had when these fields could only be metadata.
+                with suppress(ValueError):
+                    own = memory_fields(row.fields, reading.as_first_released)
+            fields = {"id": ids.next(own), **fields}
+        yield Item(row.line, fields, size)

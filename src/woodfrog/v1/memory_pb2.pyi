@@ -223,6 +223,8 @@ class Memory(google.protobuf.message.Message):
     CREATE_TIME_FIELD_NUMBER: builtins.int
     UPDATE_TIME_FIELD_NUMBER: builtins.int
     DELETE_TIME_FIELD_NUMBER: builtins.int
+    AUTHOR_FIELD_NUMBER: builtins.int
+    ROLE_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Unique in its namespace, and never changes. Empty on add: the server makes one."""
     namespace: builtins.str
@@ -245,6 +247,10 @@ class Memory(google.protobuf.message.Message):
     """Its space, which decides the model that embeds it. Empty in a request: "default"."""
     version: builtins.int
     """Output only. Starts at 1, rises with each change, and never repeats for an id."""
+    author: builtins.str
+    """Who said it, such as "Ana". It is never guessed from the text. Empty: unknown."""
+    role: builtins.str
+    """As what it was said: "user", "assistant", "tool" or "system". Empty: unknown."""
     @property
     def tags(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Labels, kept in order and without repeats."""
@@ -288,9 +294,11 @@ class Memory(google.protobuf.message.Message):
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         update_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         delete_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        author: builtins.str = ...,
+        role: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_importance", b"_importance", "create_time", b"create_time", "delete_time", b"delete_time", "event_time", b"event_time", "expire_time", b"expire_time", "importance", b"importance", "update_time", b"update_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_importance", b"_importance", "create_time", b"create_time", "delete_time", b"delete_time", "event_time", b"event_time", "expire_time", b"expire_time", "id", b"id", "importance", b"importance", "metadata_json", b"metadata_json", "namespace", b"namespace", "source", b"source", "space", b"space", "tags", b"tags", "text", b"text", "thread", b"thread", "type", b"type", "update_time", b"update_time", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_importance", b"_importance", "author", b"author", "create_time", b"create_time", "delete_time", b"delete_time", "event_time", b"event_time", "expire_time", b"expire_time", "id", b"id", "importance", b"importance", "metadata_json", b"metadata_json", "namespace", b"namespace", "role", b"role", "source", b"source", "space", b"space", "tags", b"tags", "text", b"text", "thread", b"thread", "type", b"type", "update_time", b"update_time", "version", b"version"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_importance", b"_importance"]) -> typing.Literal["importance"] | None: ...
 
 Global___Memory: typing_extensions.TypeAlias = Memory
@@ -625,8 +633,8 @@ class Condition(google.protobuf.message.Message):
     OPERATOR_FIELD_NUMBER: builtins.int
     VALUE_JSON_FIELD_NUMBER: builtins.int
     field: builtins.str
-    """One of id, type, tags, source, thread, space, importance, event_time, expire_time,
-    create_time, update_time and metadata. A test of tags passes if any tag passes it.
+    """One of id, type, tags, source, thread, author, role, space, importance, event_time,
+    expire_time, create_time, update_time and metadata. A test of tags passes if any tag passes it.
     """
     operator: Global___Operator.ValueType
     """The test. Required."""

@@ -13,7 +13,7 @@ import pytest
 import sqlalchemy as sa
 
 from tests.support.command_line import CommandLine
-from woodfrog import fields, records
+from woodfrog import InvalidInputError, fields, records
 from woodfrog.fields import Kind
 from woodfrog.v1 import memory_pb2
 from woodfrog_memory.ledger import schema, store
@@ -40,6 +40,10 @@ PROTO_TYPES = {
 OPTIONAL = [field for field in fields.CONTENT if field.kind in SAMPLES and not field.default]
 
 each_field = pytest.mark.parametrize("field", OPTIONAL, ids=lambda field: field.name)
+
+
+def samples(field):
+    return field.choices[:2] or SAMPLES[field.kind]
 
 
 def proto_declarations():
@@ -97,7 +101,7 @@ def test_the_proto_the_records_and_the_migrations_agree_with_the_table(tmp_path)
 
 @each_field
 def test_a_field_is_stored_compared_changed_and_cleared(frog, namespace, field):
-    first, second = SAMPLES[field.kind]
+    first, second = samples(field)
     memory = {"id": "m", "namespace": namespace}
     unset = getattr(frog.add("a note", **memory).memory, field.name)
 
@@ -112,7 +116,7 @@ def test_a_field_is_stored_compared_changed_and_cleared(frog, namespace, field):
 
 @each_field
 def test_a_field_can_be_filtered(frog, namespace, field):
-    first, second = SAMPLES[field.kind]
+    first, second = samples(field)
     for name, value in (("first", first), ("second", second), ("unset", None)):
         frog.add("a note", id=name, namespace=namespace, **{field.name: value})
     key, wanted = field.name, first[0] if field.kind is Kind.NAMES else first
@@ -131,7 +135,7 @@ def test_every_field_passes_through_the_command_line_an_export_and_an_import(
     stack, frog, namespace, tmp_path
 ):
     cli, export = CommandLine(target=stack.target), tmp_path / "export.jsonl"
-    values = {field.name: SAMPLES[field.kind][0] for field in OPTIONAL}
+    values = {field.name: samples(field)[0] for field in OPTIONAL}
     options = []
     for field in OPTIONAL:
         value = values[field.name]
@@ -146,3 +150,13 @@ def test_every_field_passes_through_the_command_line_an_export_and_an_import(
 
     imported = frog.get("m", namespace=namespace)
     assert {name: getattr(imported, name) for name in values} == values
+
+
+@pytest.mark.parametrize("field", [f for f in OPTIONAL if f.choices], ids=lambda field: field.name)
+def test_a_field_with_choices_refuses_any_other_value(frog, namespace, field):
+    frog.add("a note", id="m", namespace=namespace)
+    with pytest.raises(InvalidInputError, match=", ".join(field.choices)):
+        frog.add("a note", namespace=namespace, **{field.name: "narrator"})
+    with pytest.raises(InvalidInputError, match=field.name):
+        frog.update("m", namespace=namespace, **{field.name: "narrator"})
+    assert [memory.version for memory in frog.list(namespace=namespace)] == [1]

@@ -65,6 +65,8 @@ def _check(field: Field, value: Any) -> None:
             raise _invalid(f"{what} is empty")
     elif field.kind is Kind.NAME:
         records.check_name(what, value, field.limit)
+        if field.choices and value not in field.choices:
+            raise _invalid(f"{what} is not one of {', '.join(field.choices)}")
     elif field.kind is Kind.NAMES:
         limits.enforce("the memory", len(value), limits.TAGS, field.name)
         for name in value:
