@@ -35,6 +35,7 @@ def test_a_ledger_or_backup_opens_whole_and_takes_writes(new_stack, tmp_path, sa
     assert frog.verify().ok
     assert ids(frog.search("北京", mode="keyword", **ANA))[0] == "food"
     assert ids(frog.search("puppy", filter={"metadata.big": 2**60 + 1}, **ANA)) == ["pet"]
+    assert frog.count(filter={"metadata.deep.x": {"$contains": True}}, **ANA) == 1
     assert frog.add(**FIRST).memory.version == 1
     assert frog.add("again", id="erased", **ANA).memory.version == 2
 

@@ -146,6 +146,9 @@ def list_memories(
     tags: Tagged = None,
     include_children: Children = False,
     show_deleted: ShowDeleted = False,
+    newest_first: Annotated[
+        bool, typer.Option("--newest-first", help="Begin with the one that was added last.")
+    ] = False,
 ) -> None:
     """List memories, in the order in which they were written."""
     everything = frog.list(
@@ -153,6 +156,7 @@ def list_memories(
         filter=_filter(filter, type, tags),
         include_children=include_children,
         show_deleted=show_deleted,
+        newest_first=newest_first,
     )
     memories = itertools.islice(everything, limit)
 

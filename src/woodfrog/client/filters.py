@@ -28,6 +28,7 @@ _OPERATORS = {
     "$in": pb.OPERATOR_IN,
     "$nin": pb.OPERATOR_IN,
     "$exists": pb.OPERATOR_EXISTS,
+    "$contains": pb.OPERATOR_CONTAINS,
 }
 # A level makes up to four nested messages, and protobuf parsers stop at 100.
 _DEPTH = 20

@@ -47,10 +47,11 @@ def list_memories(
     filter: Filter | None = None,
     include_children: bool = False,
     show_deleted: bool = False,
+    newest_first: bool = False,
     page_size: Limit = 200,
     timeout: Timeout | None = None,
 ) -> Pages[records.Memory]:
-    """Iterate over memories in the order in which they were first written.
+    """Iterate over memories in the order in which they were first written, or its reverse.
 
     Pages are fetched as they are needed, and `timeout` is for each.
     """
@@ -62,6 +63,7 @@ def list_memories(
             include_children=include_children,
             filter=predicate,
             show_deleted=show_deleted,
+            newest_first=newest_first,
             page_size=page_size,
             page_token=token,
         )

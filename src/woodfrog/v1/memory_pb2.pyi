@@ -121,6 +121,8 @@ class _OperatorEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumT
     """Equal to one of the values."""
     OPERATOR_EXISTS: _Operator.ValueType  # 8
     """The field is present (true) or absent (false)."""
+    OPERATOR_CONTAINS: _Operator.ValueType  # 9
+    """The value is one of the tags, or a member of an array in metadata."""
 
 class Operator(_Operator, metaclass=_OperatorEnumTypeWrapper):
     """How a condition compares."""
@@ -143,6 +145,8 @@ OPERATOR_IN: Operator.ValueType  # 7
 """Equal to one of the values."""
 OPERATOR_EXISTS: Operator.ValueType  # 8
 """The field is present (true) or absent (false)."""
+OPERATOR_CONTAINS: Operator.ValueType  # 9
+"""The value is one of the tags, or a member of an array in metadata."""
 Global___Operator: typing_extensions.TypeAlias = Operator
 
 class _SearchMode:
@@ -668,6 +672,7 @@ class ListMemoriesRequest(google.protobuf.message.Message):
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     SHOW_DELETED_FIELD_NUMBER: builtins.int
+    NEWEST_FIRST_FIELD_NUMBER: builtins.int
     namespace: builtins.str
     """The namespace. Empty: "default"."""
     include_children: builtins.bool
@@ -678,6 +683,10 @@ class ListMemoriesRequest(google.protobuf.message.Message):
     """From the previous reply to the same request. Empty: the first page."""
     show_deleted: builtins.bool
     """Include deleted and expired memories."""
+    newest_first: builtins.bool
+    """Begin with the memory that was added last, whichever namespace it is in. False: the first
+    added comes first, one namespace after another.
+    """
     @property
     def filter(self) -> Global___Filter:
         """Only memories that match this. Unset: all."""
@@ -691,9 +700,10 @@ class ListMemoriesRequest(google.protobuf.message.Message):
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
         show_deleted: builtins.bool = ...,
+        newest_first: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["filter", b"filter"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["filter", b"filter", "include_children", b"include_children", "namespace", b"namespace", "page_size", b"page_size", "page_token", b"page_token", "show_deleted", b"show_deleted"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["filter", b"filter", "include_children", b"include_children", "namespace", b"namespace", "newest_first", b"newest_first", "page_size", b"page_size", "page_token", b"page_token", "show_deleted", b"show_deleted"]) -> None: ...
 
 Global___ListMemoriesRequest: typing_extensions.TypeAlias = ListMemoriesRequest
 

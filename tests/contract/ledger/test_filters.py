@@ -14,7 +14,7 @@ MEMORIES = {
     "c": {"source": "mail", "thread": "t", "importance": 0.1},
     "d": {"metadata": {"n": "x"}, "type": "insight", "thread": "t"},
     "e": {"metadata": {"n": [10], "user": {"name": "Zoë", "id": 2**60 + 1}, "a.b": None}},
-    "f": {"metadata": {"n": True, "user": {"id": 2**60}}},
+    "f": {"metadata": {"n": True, "user": {"id": 2**60, "lands": ["PT", "NO", {"a": [None]}]}}},
 }
 CASES = [
     ({"metadata.n": {"$gte": 10}}, "b"),
@@ -23,6 +23,14 @@ CASES = [
     ({"metadata.n": 10.0}, "b"),
     ({"metadata.n": 1}, ""),
     ({"metadata.n": {"$eq": [10]}}, "e"),
+    ({"metadata.n": {"$contains": 10.0}}, "e"),
+    ({"metadata.n": {"$contains": "x"}}, ""),
+    ({"metadata.user.lands": {"$contains": "PT"}}, "f"),
+    ({"metadata.user.lands": {"$contains": "P"}}, ""),
+    ({"metadata.user.lands": {"$contains": {"a": [None]}}}, "f"),
+    ({"metadata.user.lands": {"$gt": "A"}}, ""),
+    ({"$not": {"metadata.user.lands": {"$contains": "NO"}}}, "abcde"),
+    ({"tags": {"$contains": "y"}}, "ab"),
     ({"metadata.n": {"$ne": 10}}, "acdef"),
     ({"metadata.n": {"$in": [9, "x", True]}}, "adf"),
     ({"metadata.n": {"$in": []}}, ""),
@@ -64,6 +72,7 @@ def test_a_filter_means_the_same_in_list_count_and_every_search_mode(
 ):
     scope = {"namespace": filled, "filter": filter}
     assert [memory.id for memory in frog.list(**scope)] == list(expected)
+    assert [memory.id for memory in frog.list(newest_first=True, **scope)] == list(expected)[::-1]
     assert frog.count(**scope) == len(expected)
     for mode in ("hybrid", "keyword", "vector"):
         assert sorted(ids(frog.search("note", mode=mode, **scope))) == list(expected), mode
@@ -71,7 +80,13 @@ def test_a_filter_means_the_same_in_list_count_and_every_search_mode(
 
 @pytest.mark.parametrize(
     "filter",
-    [{"metadata.n": {"$near": 1}}, {"colour": "red"}, {"importance": "high"}, {"type": 1}],
+    [
+        {"metadata.n": {"$near": 1}},
+        {"colour": "red"},
+        {"importance": "high"},
+        {"type": 1},
+        {"type": {"$contains": "eve"}},
+    ],
     ids=str,
 )
 def test_a_filter_that_could_mean_nothing_is_refused(frog, filled, filter):
@@ -119,6 +134,8 @@ def test_a_listing_of_many_namespaces_keeps_their_order_across_pages(frog, names
     listed = [(memory.namespace, memory.id) for memory in frog.list(**scope)]
     assert listed == [(name, id_) for name in names for id_ in "ab"]
     assert [memory.namespace for memory in frog.list(filter={"tags": "b"}, **scope)] == names
+    newest = [(memory.namespace, memory.id) for memory in frog.list(newest_first=True, **scope)]
+    assert newest == [(name, id_) for id_ in "ba" for name in reversed(names)]
 
 
 def test_paging_neither_skips_nor_repeats_while_memories_change(frog, namespace):

@@ -28,11 +28,18 @@ async def get(
 
 
 async def list_memories(
-    service: Service, caller: Caller, selection: Selection, page: PageRequest, *, show_deleted: bool
+    service: Service,
+    caller: Caller,
+    selection: Selection,
+    page: PageRequest,
+    *,
+    show_deleted: bool,
+    newest_first: bool = False,
 ) -> Page[Record]:
     scope, pager = await scope_of(service, caller, selection), Pager(service.store, page)
+    listing = listings.newest_memories if newest_first else listings.memories
     found, end = await snapshots.read(
-        service.database, scope, listings.memories, pager.start or (0, 0), pager.size, show_deleted
+        service.database, scope, listing, pager.start or (0, 0), pager.size, show_deleted
     )
     return pager.page(found, end)
 

@@ -28,13 +28,15 @@ class Operator(Enum):
     LT = auto()
     LTE = auto()
     EXISTS = auto()
+    #: An array in a JSON field has the value as a member.
+    CONTAINS = auto()
 
 
 @dataclass(frozen=True)
 class Condition:
     field: str
     operator: Operator
-    #: IN takes any number of values, a comparison takes one, and EXISTS takes none.
+    #: IN takes any number of values, EXISTS takes none, and the others take one.
     values: tuple[Any, ...] = ()
     #: In a JSON field, the keys that lead to the value.
     path: tuple[str, ...] = ()
@@ -117,6 +119,11 @@ def _condition(name: str, path: tuple[str, ...], operator: str, operand: Any) ->
             raise _bad(f"exists on {name} takes true or false")
         present = Condition(name, Operator.EXISTS, path=path)
         return present if operand else NoneOf((present,))
+    if operator == "CONTAINS":
+        if field.kind not in (Kind.NAMES, Kind.JSON):
+            raise _bad(f"contains tests tags, or an array in metadata; {name} holds one value")
+        test = Operator.CONTAINS if field.kind is Kind.JSON else Operator.IN
+        return Condition(name, test, (_value(field, operand),), path)
     if operator in ("EQ", "NE", "IN"):
         if operator == "IN" and not isinstance(operand, list):
             raise _bad(f"in on {name} takes a list")

@@ -133,6 +133,7 @@ class Handlers:
             decode.selection(request),
             decode.page(request),
             show_deleted=request.show_deleted,
+            newest_first=request.newest_first,
         )
         return pb.ListMemoriesResponse(
             memories=map(encode.memory, page.items), next_page_token=page.next_token

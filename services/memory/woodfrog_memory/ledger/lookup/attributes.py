@@ -2,7 +2,7 @@
 
 An entry is a hash of the value's path, one byte for the value's type, and then the value. Entries
 of numbers and of strings sort as the values do. Comparing bytes gives the same answer in every
-database, and keeps large integers exact.
+database, and keeps large integers exact. An array has an entry as a whole, and one for each member.
 """
 
 import hashlib
@@ -24,6 +24,8 @@ _ORDERED_BYTES = 256
 # The fewest bytes that each of very many keys takes in JSON.
 _KEY_BYTES = 8
 _NUMBER, _STRING, _OTHER = b"n", b"s", b"x"
+# Hashed after a path, so that the members of an array are apart from the path's own entries.
+_MEMBERS = b"[]"
 
 
 def entries(content: Content) -> set[bytes]:
@@ -54,6 +56,11 @@ def size(content: Content) -> int:
 
 def entry(path: tuple[str, ...], value: Any) -> bytes:
     return _prefix(path) + _encode(value)
+
+
+def member(path: tuple[str, ...], value: Any) -> bytes:
+    """The entry of a member of the array at a path."""
+    return _hash(json.dumps(path).encode() + _MEMBERS) + _encode(value)
 
 
 def of_values(path: tuple[str, ...], values: Iterable[Any]) -> list[bytes]:
@@ -90,6 +97,10 @@ def _walk(path: hashlib.blake2b, value: dict[str, Any], found: set[bytes]) -> di
         encoded[key] = _object(_walk(below, inner, found)) if nested else _encode(inner)
         below.update(b"]")
         found.add(below.digest() + encoded[key])
+        if isinstance(inner, list):
+            below.update(_MEMBERS)
+            prefix = below.digest()
+            found.update(prefix + _encode(each) for each in inner)
     return encoded
 
 

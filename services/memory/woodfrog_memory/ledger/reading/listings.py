@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from woodfrog_memory.ledger import rows, schema
 from woodfrog_memory.ledger.reading import reads
+from woodfrog_memory.ledger.sql import among
 from woodfrog_memory.model.records import Record
 
 #: A place in a listing: the key of a namespace, and the key of a memory in it.
@@ -21,8 +22,7 @@ def memories(
 
     It also returns the position of the last one, or None if no more follow.
     """
-    query = rows.CURRENT if show_deleted else rows.CURRENT.where(reads.visible(_memory))
-    query = view.filtered(query, finding=True).limit(sa.bindparam("most", type_=sa.Integer))
+    query = _page_of(rows.CURRENT, view, show_deleted)
     in_one = query.where(
         _memory.namespace_key == sa.bindparam("one"), _memory.key > sa.bindparam("after")
     ).order_by(_memory.key)
@@ -43,6 +43,22 @@ def memories(
     return page, (view.connection.execute(owner).scalar_one(), page[-1].key)
 
 
+def newest_memories(
+    view: reads.View, after: Position, size: int, show_deleted: bool
+) -> tuple[list[Record], Position | None]:
+    """Like `memories`, but the last written comes first, whichever namespace it is in."""
+    one = len(view.namespace_keys) == 1
+    where = _memory.namespace_key == view.namespace_keys[0] if one else reads.IN_NAMESPACES
+    # The keys are chosen first, so that sorting several namespaces does not read their texts.
+    keys = _page_of(sa.select(_memory.key).where(where), view, show_deleted)
+    keys = keys.where(_memory.key < after[1]) if after[1] else keys
+    chosen = view.run(keys.order_by(_memory.key.desc()), most=size + 1).scalars().all()
+    query = rows.CURRENT.where(among(_memory.key, chosen)).order_by(_memory.key.desc())
+    with view.run(query) as found:
+        page, more = _first_page(map(rows.to_record, found), size)
+    return page, (0, page[-1].key) if more else None
+
+
 def history(
     connection: sa.Connection, namespace: str, memory_id: str, before: int | None, size: int
 ) -> tuple[list[Record], bool]:
@@ -58,6 +74,12 @@ def history(
             yield from map(rows.to_record, found)
 
     return _first_page(newest_first(), size)
+
+
+def _page_of(query: reads.Statement, view: reads.View, show_deleted: bool) -> reads.Statement:
+    """At most :most rows that pass the view's filter."""
+    query = query if show_deleted else query.where(reads.visible(_memory))
+    return view.filtered(query, finding=True).limit(sa.bindparam("most", type_=sa.Integer))
 
 
 def _growing(keys: list[int]) -> Iterator[list[int]]:

@@ -82,6 +82,8 @@ def _on_attributes(condition: Condition, finding: bool, namespace_size: int) -> 
             # quicker to read the path's entries. Wrapping the column keeps its index out of it.
             unindexed = sa.func.coalesce(entry, entry, type_=schema.Bytes)
             test = entry.between(*attributes.span(path)) & unindexed.in_(wanted)
+    elif condition.operator is Operator.CONTAINS:
+        test = entry == attributes.member(path, condition.values[0])
     elif condition.operator is Operator.EXISTS:
         test = entry.between(*attributes.span(path))
     else:
