@@ -66,6 +66,11 @@ def search(
     space: Space = None,
     since: Annotated[datetime | None, time_option("Only from this time on.")] = None,
     until: Annotated[datetime | None, time_option("Only before this time.")] = None,
+    now: Annotated[datetime | None, time_option('What "yesterday" is counted from.')] = None,
+    timezone: Annotated[
+        str | None,
+        typer.Option(metavar="ZONE", help="Where the query's days begin. By default, UTC."),
+    ] = None,
     on_degraded: Annotated[
         Literal["allow-empty", "fail"] | None,
         typer.Option(help="By default, a degraded search fails only if it finds nothing."),
@@ -90,6 +95,8 @@ def search(
         space=space,
         since=since,
         until=until,
+        now=now,
+        timezone=timezone,
         on_degraded=_ON_DEGRADED[on_degraded],
         rerank=rerank,
         recency_weight=recency_weight,

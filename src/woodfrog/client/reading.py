@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from typing import Literal, cast
+from zoneinfo import ZoneInfo
 
 from woodfrog import limits, records
 from woodfrog.client import filters, replies
@@ -139,6 +140,8 @@ def search(
     space: str | None = None,
     since: Time | None = None,
     until: Time | None = None,
+    now: Time | None = None,
+    timezone: str | ZoneInfo | None = None,
     on_degraded: OnDegraded | None = None,
     rerank: bool = False,
     recency_weight: float = 0,
@@ -148,6 +151,9 @@ def search(
     timeout: Timeout | None = None,
 ) -> Plan[records.Found]:
     """Search by keyword and by meaning. The query is plain text; nothing in it is syntax.
+
+    A time in it, such as "yesterday", counts from `now` in `timezone`: by default, the server's
+    clock and UTC.
 
     A degraded answer says so, and emits a DegradedWarning. One that found nothing is an
     UnavailableError, unless `on_degraded` is "allow_empty"; with "fail", every degraded one is.
@@ -166,8 +172,9 @@ def search(
         importance_weight=importance_weight,
         diversity=diversity,
         neighbours=neighbours,
+        timezone=str(timezone or ""),
     )
-    for bound, time in ((request.since, since), (request.until, until)):
+    for bound, time in ((request.since, since), (request.until, until), (request.now, now)):
         if time:
             bound.FromDatetime(cast(datetime, time))
     reply = yield from call("SearchMemories", request, pb.SearchMemoriesResponse, timeout)

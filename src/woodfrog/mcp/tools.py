@@ -88,6 +88,12 @@ class Tools:
         role: Annotated[Role | None, Field(description="Only what was said in this role.")] = None,
         since: Annotated[Time | None, Field(description=f"Only from then on. {_DATE}")] = None,
         until: Annotated[Time | None, Field(description=f"Only before then. {_DATE}")] = None,
+        now: Annotated[
+            Time | None, Field(description=f"What 'yesterday' in the query counts from. {_DATE}")
+        ] = None,
+        timezone: Annotated[
+            str | None, Field(description="The user's time zone, such as Europe/Lisbon.")
+        ] = None,
         offset: Annotated[
             int, Field(ge=0, le=100, description="Skip this many of the `limit` hits.")
         ] = 0,
@@ -116,6 +122,8 @@ class Tools:
             filter=filter | _given(role=role),
             since=since,
             until=until,
+            now=now,
+            timezone=timezone,
         )
         hint = spellings.hint(list(names), closest) if names and not found.hits else ""
         return budget.fit(found, max_characters, offset, hint)

@@ -1401,6 +1401,8 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
     IMPORTANCE_WEIGHT_FIELD_NUMBER: builtins.int
     DIVERSITY_FIELD_NUMBER: builtins.int
     NEIGHBOURS_FIELD_NUMBER: builtins.int
+    NOW_FIELD_NUMBER: builtins.int
+    TIMEZONE_FIELD_NUMBER: builtins.int
     namespace: builtins.str
     """The namespace. Empty: "default"."""
     query: builtins.str
@@ -1427,6 +1429,8 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
     """From 0 to 1: how much to avoid hits that resemble earlier hits (MMR). Zero: not at all."""
     neighbours: builtins.int
     """How many memories of a hit's thread to return on each side of it, at most 10. Zero: none."""
+    timezone: builtins.str
+    """The IANA time zone in which the query's days begin, such as "Europe/Lisbon". Empty: UTC."""
     @property
     def filter(self) -> Global___Filter:
         """Only memories that match this. It is applied before the limit. Unset: all."""
@@ -1438,6 +1442,10 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
     @property
     def until(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Only memories whose event_time, or else create_time, is before this. Unset: no bound."""
+
+    @property
+    def now(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """What a time in the query, such as "yesterday", is counted from. Unset: the server's clock."""
 
     def __init__(
         self,
@@ -1457,9 +1465,11 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
         importance_weight: builtins.float = ...,
         diversity: builtins.float = ...,
         neighbours: builtins.int = ...,
+        now: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        timezone: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["filter", b"filter", "since", b"since", "until", b"until"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["diversity", b"diversity", "filter", b"filter", "importance_weight", b"importance_weight", "include_children", b"include_children", "limit", b"limit", "mode", b"mode", "namespace", b"namespace", "neighbours", b"neighbours", "on_degraded", b"on_degraded", "query", b"query", "recency_weight", b"recency_weight", "rerank", b"rerank", "since", b"since", "space", b"space", "until", b"until"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["filter", b"filter", "now", b"now", "since", b"since", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["diversity", b"diversity", "filter", b"filter", "importance_weight", b"importance_weight", "include_children", b"include_children", "limit", b"limit", "mode", b"mode", "namespace", b"namespace", "neighbours", b"neighbours", "now", b"now", "on_degraded", b"on_degraded", "query", b"query", "recency_weight", b"recency_weight", "rerank", b"rerank", "since", b"since", "space", b"space", "timezone", b"timezone", "until", b"until"]) -> None: ...
 
 Global___SearchMemoriesRequest: typing_extensions.TypeAlias = SearchMemoriesRequest
 

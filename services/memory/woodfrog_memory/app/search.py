@@ -1,7 +1,9 @@
 """Searching: checks what the caller asked for, and hands it to the searcher."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from typing import Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from woodfrog import limits
 from woodfrog.errors import Reason
@@ -9,7 +11,7 @@ from woodfrog.settings.memory import DEFAULT_SPACE
 from woodfrog_memory.app import paging, read
 from woodfrog_memory.app.caller import Caller
 from woodfrog_memory.app.service import Service
-from woodfrog_memory.model import filters
+from woodfrog_memory.model import filters, records
 from woodfrog_memory.search.query import Answer, Query
 
 Mode = Literal["hybrid", "keyword", "vector"]
@@ -29,6 +31,8 @@ class SearchRequest:
     filter: filters.Unchecked | None = None
     since: int | None = None
     until: int | None = None
+    now: int | None = None
+    timezone: str = ""
     limit: int = 0
     mode: Mode = "hybrid"
     on_degraded: OnDegraded = "mark"
@@ -46,6 +50,7 @@ async def search(service: Service, caller: Caller, request: SearchRequest) -> An
     space = request.space or DEFAULT_SPACE
     query = Query(
         text=request.query,
+        now=_local_now(request),
         scope=replace(scope, space=space, filter=_filter(scope.filter, request)),
         limit=paging.size(request.limit, "the search's limit", default=10),
         mode=request.mode,
@@ -68,6 +73,20 @@ def _check(request: SearchRequest) -> None:
             raise Reason.INVALID_ARGUMENT.error(f"{name} must be from 0 to 1")
     if not 0 <= request.neighbours <= _MOST_NEIGHBOURS:
         raise Reason.INVALID_ARGUMENT.error(f"neighbours must be from 0 to {_MOST_NEIGHBOURS}")
+
+
+def _local_now(request: SearchRequest) -> datetime:
+    try:
+        zone = ZoneInfo(request.timezone) if request.timezone else UTC
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise Reason.INVALID_ARGUMENT.error(
+            "the timezone is not a name such as UTC or Europe/Lisbon"
+        ) from None
+    since_epoch = timedelta(microseconds=records.now() if request.now is None else request.now)
+    try:
+        return (datetime.fromtimestamp(0, UTC) + since_epoch).astimezone(zone)
+    except OverflowError:
+        raise Reason.INVALID_ARGUMENT.error("now lies outside the years 1 to 9999") from None
 
 
 def _filter(test: filters.Filter | None, request: SearchRequest) -> filters.Filter | None:

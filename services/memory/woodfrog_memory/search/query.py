@@ -1,7 +1,8 @@
 """What a caller asks of a search, and what it gets back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Literal
 
 from woodfrog_memory.ledger.embeddings.coverage import Coverage
@@ -13,6 +14,8 @@ from woodfrog_memory.search.signals import scaling
 @dataclass(frozen=True, kw_only=True)
 class Query:
     text: str
+    #: What the times in the text are counted from, in the caller's time zone.
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
     scope: Scope
     limit: int
     mode: Literal["hybrid", "keyword", "vector"] = "hybrid"

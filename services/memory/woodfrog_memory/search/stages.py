@@ -1,7 +1,5 @@
 """The stages that run in a snapshot of the ledger. `pipeline.py` puts them in order."""
 
-from datetime import UTC, datetime
-
 from woodfrog import limits
 from woodfrog.errors import Reason
 from woodfrog_memory.ledger.embeddings import coverage
@@ -27,7 +25,7 @@ _HITS_PER_READ = 32
 
 def interpret_query(search: Search, view: View) -> Search:
     """Find the times that the query names."""
-    return search._replace(periods=periods.named_in(search.query.text, datetime.now(UTC)))
+    return search._replace(periods=periods.named_in(search.query.text, search.query.now))
 
 
 def survey_scope(search: Search, view: View) -> Search:

@@ -1,78 +1,43 @@
 """Finds the times that a query names. A memory from another time ranks lower, but is still found.
 
-Numeric dates are read in ISO order alone, and words in English. Days are those of UTC.
+A number or a word is a time only where it reads as one: "in 2022" is, and "port 2022" is not.
+Words are read in English, and numeric dates in ISO order alone.
 """
 
-import calendar
-import re
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import datetime
 
-_MONTHS = ["jan(?:uary)?", "feb(?:ruary)?", "mar(?:ch)?", "apr(?:il)?", "may", "june?", "july?"]
-_MONTHS += ["aug(?:ust)?", "sep(?:t|tember)?", "oct(?:ober)?", "nov(?:ember)?", "dec(?:ember)?"]
-_YEAR, _DAY = r"(?:19|2[01])\d\d", r"[0-3]?\d"
-_ORDINAL = "(?:st|nd|rd|th)?"
-_NAMED = re.compile(
-    rf"\b(?P<cue>(?:in|of|during|early|late|mid|last|this)[ -])?"
-    rf"(?:(?P<before>{_DAY}){_ORDINAL} (?:of )?)?"
-    rf"(?P<month>{'|'.join(_MONTHS)})\b\.?(?: (?P<after>{_DAY}){_ORDINAL}\b)?"
-    rf"(?:,? ?(?P<year>{_YEAR})\b)?"
-    rf"|(?<!\d)(?P<y>{_YEAR})(?:[-/年](?P<m>[01]?\d)(?:[-/月](?P<d>{_DAY}))?)?(?!\d)"
-    r"|\b(?P<relative>today|yesterday|(?:this|last) (?:week|month|year))\b",
-    re.IGNORECASE,
-)
-# How many days ago each begins and ends. They are wide, since people use these words loosely.
-_RELATIVE = {"today": (0, 0), "yesterday": (1, 1), "this week": (6, 0), "last week": (13, 1)}
-_RELATIVE |= {
-    "this month": (30, 0),
-    "last month": (61, 1),
-    "this year": (365, 0),
-    "last year": (730, 1),
-}
-# Guessed. People often mention an event in the days after it, and seldom long before.
-_DAYS_BEFORE, _DAYS_AFTER = 2.0, 10.0
-_EPOCH = date(1970, 1, 1)
-_DAY_MICROS = 86_400_000_000
+from woodfrog_memory.text.times import dates, relative
+from woodfrog_memory.text.times.period import Period as Period
+from woodfrog_memory.text.times.period import days
 
-
-@dataclass(frozen=True)
-class Period:
-    first: date
-    last: date
-    #: The query gave no year, so this stands for the same days of every year.
-    yearly: bool = False
-
-    def closeness(self, moment: int) -> float:
-        """1 inside the period, falling to 0 a few days outside it."""
-        day = _EPOCH + timedelta(days=moment // _DAY_MICROS)
-        if self.yearly:
-            day = day.replace(year=self.first.year)
-        early, late = (self.first - day).days, (day - self.last).days
-        return max(0.0, 1 - max(early / _DAYS_BEFORE, late / _DAYS_AFTER, 0))
+# Guessed. A query that names more times than this is a pasted page.
+_MOST = 8
+_JOINED = {"from": ("to", "until", "till", "through", "-", "\N{EN DASH}"), "between": ("and",)}
 
 
 def named_in(query: str, now: datetime) -> list[Period]:
-    found = (_period(match, now.astimezone(UTC).date()) for match in _NAMED.finditer(query))
-    return [period for period in found if period][:8]
+    """Days begin and end in the time zone of `now`."""
+    query = " ".join(query.split())
+    found: list[Period] = []
+    opening, end = "", 0
+    for start, stop, period in _in_order(query, now):
+        if start < end:
+            continue
+        between = query[end:start].lower().split()
+        cue = between[-1] if between else ""
+        if len(between) == 1 and cue in _JOINED.get(opening, ()):
+            found[-1] = found[-1].through(period)
+        elif cue == "since" and (first := period.latest_start(now)) <= now.date():
+            found.append(days(first, now.date(), now))
+        elif len(found) < _MOST:
+            found.append(period)
+        else:
+            break
+        opening, end = cue, stop
+    return found[:_MOST]
 
 
-def _period(match: re.Match[str], today: date) -> Period | None:
-    if match["relative"]:
-        days = _RELATIVE.get(match["relative"].lower())
-        return days and Period(today - timedelta(days[0]), today - timedelta(days[1]))
-    year, month, day = match["y"], match["m"], match["d"]
-    if match["month"]:
-        year, day = match["year"], match["before"] or match["after"]
-        if not (year or day or match["cue"]):
-            return None  # "May I ...", or someone called April
-        month = next(
-            n for n, name in enumerate(_MONTHS, 1) if re.fullmatch(name, match["month"], re.I)
-        )
-    try:
-        first = date(int(year or 2000), int(month or 1), int(day or 1))  # 2000 has a 29 February
-    except ValueError:
-        return None
-    last = first if day else first.replace(month=first.month if month else 12)
-    if not day:
-        last = last.replace(day=calendar.monthrange(last.year, last.month)[1])
-    return Period(first, last, yearly=not year)
+def _in_order(query: str, now: datetime) -> list[tuple[int, int, Period]]:
+    """Each phrase's start and end, and its period. Of two that overlap, the longer is first."""
+    phrases = [*relative.find(query, now), *dates.find(query, now)]
+    return sorted(phrases, key=lambda phrase: (phrase[0], -phrase[1]))

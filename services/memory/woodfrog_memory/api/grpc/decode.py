@@ -118,6 +118,8 @@ def search(request: pb.SearchMemoriesRequest) -> SearchRequest:
         filter=_filter(request.filter),
         since=_time(request, "since"),
         until=_time(request, "until"),
+        now=_time(request, "now"),
+        timezone=request.timezone,
         limit=request.limit,
         mode=_choice("mode", _MODES, request.mode),
         on_degraded=_choice("on_degraded", _ON_DEGRADED, request.on_degraded),
