@@ -183,6 +183,8 @@ class Reason(StrEnum):
         "The vector index is unreachable or being rebuilt.")
     INDEX_BEHIND = ("INDEX_BEHIND", UnavailableError, "UNAVAILABLE",
         "Some memories have waited too long to become searchable by meaning.")
+    KEYWORDS_BEHIND = ("KEYWORDS_BEHIND", UnavailableError, "UNAVAILABLE",
+        "The keyword index is being renewed after an upgrade, and some memories match less.")
     LEDGER_UNAVAILABLE = ("LEDGER_UNAVAILABLE", UnavailableError, "UNAVAILABLE",
         "The ledger's database does not answer.")
     DISK_UNWRITABLE = ("DISK_UNWRITABLE", UnavailableError, "UNAVAILABLE",

@@ -48,3 +48,45 @@ def test_a_number_that_is_not_a_year_gains_nothing(frog, namespace):
     for query, gains in (("what listens on port 2022", False), ("what listened in 2022", True)):
         (hit,) = frog.search(query, namespace=namespace).hits
         assert ("time" in hit.explanation.parts) == gains
+
+
+LONG = "https://example.org/" + "section/" * 12
+
+
+@pytest.mark.parametrize("mode", ["keyword"])
+@pytest.mark.parametrize(
+    ("query", "exact", "others"),
+    [
+        ("10.0.1.2?", "10.0.1.2", ["10.0.2.1", "10.1.0.2", "10.0.1.20"]),
+        ("10.0.1.2", "10.0.1.2:8080", ["10.0.2.1", "10.1.2.0"]),
+        ("src/app/main.py", "src/app/main.py", ["src/main/app.py"]),
+        ("app/main.py", "C:\\src\\app\\main.py", ["main/app.py"]),
+        ("1.2.1", "v1.2.1", ["2.1.2", "1.1.2"]),
+        ("ana@bo.example", "ana@bo.example", ["bo@ana.example"]),
+        (f"{LONG}a/b", f"{LONG}a/b", [f"{LONG}b/a"]),
+        ("user_id_map", "user_id_map", ["id_user_map", "userIdMap"]),
+        ("12-3", "12-3", ["1-23", "3-12"]),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_the_exact_compound_comes_first(frog, namespace, mode, query, exact, others):
+    items = [{"id": str(n), "text": f"it is at {each}."} for n, each in enumerate([exact, *others])]
+    frog.add_many(items, namespace=namespace, wait=True)
+    assert ids(frog.search(f"what is at {query}", namespace=namespace, mode=mode))[0] == "0"
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("refreshAccessToken throws NullPointerException", "refresh token"),
+        ("refreshAccessToken throws NullPointerException", "null pointer exception"),
+        ("call getUserById()", "get_user_by_id"),
+        ("call get_user_by_id()", "getUserById"),
+        ("set MAX_RETRY_COUNT", "maxretrycount"),
+        ("the user-profile-card", "UserProfileCard"),
+        ("调用parseHTTPReply函数", "http"),
+    ],
+)
+def test_an_identifier_is_found_by_its_parts_and_in_any_style(frog, namespace, text, query):
+    frog.add_many([{"id": "m", "text": text}, {"text": "plain"}], namespace=namespace)
+    assert ids(frog.search(query, namespace=namespace, mode="keyword")) == ["m"]

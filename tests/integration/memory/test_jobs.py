@@ -42,6 +42,7 @@ def test_every_job_is_listed_and_succeeds(new_stack):
         "erase",
         "gauges",
         "indexing",
+        "keyword_refresh",
         "ledger_probe",
         "scrub",
         "spaces",

@@ -11,6 +11,7 @@ from woodfrog_memory.app.parts.writer import Writer
 from woodfrog_memory.jobs import sweep
 from woodfrog_memory.jobs.backup.backups import Backups
 from woodfrog_memory.jobs.indexing import Indexer
+from woodfrog_memory.jobs.keyword_refresh import KeywordRefresh
 from woodfrog_memory.jobs.ledger_health import LedgerHealth
 from woodfrog_memory.jobs.runner import Runner
 from woodfrog_memory.jobs.scrub import Scrubber
@@ -27,7 +28,8 @@ class Service:
         self.spaces.prepare()
         indexer = Indexer(database)
         self.writer = Writer(database, settings, self.spaces, indexer)
-        self.searcher = Searcher(database, settings, self.spaces)
+        refresh = KeywordRefresh(database)
+        self.searcher = Searcher(database, settings, self.spaces, refresh)
         self.scrubber = Scrubber(database, self.spaces.scrubbed_erasures)
         self.backups = Backups(database, settings)
         self.monitor = Monitor(
@@ -38,6 +40,7 @@ class Service:
             ledger_health.job,
             sweep.job(database, settings, self.spaces.wake),
             indexer.job,
+            refresh.job,
             *self.scrubber.jobs,
             self.backups.job,
             gauges.job(self.monitor),

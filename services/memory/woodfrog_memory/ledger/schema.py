@@ -94,7 +94,7 @@ store = _table(
     _column("epoch", Name),
     # The key that encrypts page tokens.
     _column("secret", Bytes),
-    # The version of the text analysis that built the keyword index. A new one rebuilds it.
+    # The version of the text analysis that built the keyword index. See keyword_refresh.py.
     _column("analyzer", Name),
     # The change log holds the numbers above `pruned_change`, up to `last_change`.
     _column("last_change", Int),

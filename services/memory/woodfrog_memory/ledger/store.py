@@ -11,12 +11,13 @@ from woodfrog.errors import Reason
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.ledger import schema
 from woodfrog_memory.ledger.database import LEDGER_FILE, WHOLE_STORE, Database
-from woodfrog_memory.ledger.lookup import keywords
-from woodfrog_memory.text import terms
+from woodfrog_memory.ledger.lookup import keyword_refresh
 
 _MIGRATIONS = Path(__file__).with_name("migrations") / "versions"
 #: The format that this release writes: the four digits that begin the newest migration's name.
 FORMAT = max(path.name[:4] for path in _MIGRATIONS.glob("[0-9]*.py"))
+# A small store has its keyword index renewed before it serves. A job does the rest of a large one.
+_REFRESH_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,8 @@ def prepare(database: Database) -> Store:
     """Make the ledger ready to serve. Replicas that start together take turns."""
     with database.reading() as connection:
         # A ledger that is up to date opens without a write, so it opens on a full disk too.
-        if (
-            format_of(connection) == FORMAT
-            and (found := read(connection)).analyzer == terms.ANALYZER
+        if format_of(connection) == FORMAT and keyword_refresh.has_begun(
+            (found := read(connection)).analyzer
         ):
             return found
     with database.writing(WHOLE_STORE) as connection:
@@ -87,8 +87,10 @@ def prepare(database: Database) -> Store:
                 str(uuid.uuid4()), str(uuid.uuid4()), secrets.token_bytes(32), "", 0, 0, 0, 0
             )
             connection.execute(schema.store.insert(), vars(new))
-        if read(connection).analyzer != terms.ANALYZER:
-            keywords.rebuild(connection)
+        if not keyword_refresh.has_begun(read(connection).analyzer):
+            keyword_refresh.begin(connection)
+            for _ in range(_REFRESH_STEPS):
+                keyword_refresh.step(connection)
         return read(connection)
 
 

@@ -1,26 +1,34 @@
-"""Turns text in any script into the terms of keyword search."""
+"""Turns text in any script into the terms of keyword search.
+
+Each word is a term. A compound, such as an identifier or an address, adds further terms, so that it
+is found both by its parts and, with a better score, as a whole.
+"""
 
 import functools
+import hashlib
 import threading
 import unicodedata
+from collections.abc import Iterator, Sequence
 
 import regex
 import Stemmer
 
+from woodfrog_memory.text import compounds
 from woodfrog_memory.text.stop_words import STOP_WORDS
 
 #: Raise the first number with any change to `of_document`. Keyword indexes are then rebuilt.
-ANALYZER = f"1/snowball-{Stemmer.version()}"
+ANALYZER = f"2/snowball-{Stemmer.version()}"
 
 # Scripts that put no spaces between words, or (Hangul) none before particles.
 _UNSPACED = "".join(
     rf"\p{{scx={script}}}"
     for script in ("Han", "Hira", "Kana", "Hang", "Thai", "Laoo", "Khmr", "Mymr", "Tibt", "Yiii")
 )
+_WORD = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]](?:[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]|\p{{M}})*"
+_CHAIN = regex.compile(rf"(?V1){_WORD}(?:{compounds.SEPARATOR}{_WORD})*")
 _RUNS_AND_WORDS = regex.compile(
     rf"(?V1)([[\p{{L}}\p{{Nl}}]&&[{_UNSPACED}]](?:[[\p{{L}}\p{{Nl}}]&&[{_UNSPACED}]]|\p{{M}})*)"
-    rf"|([[\p{{L}}\p{{N}}]--[{_UNSPACED}]](?:[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]|\p{{M}})*[+#]{{0,2}}"
-    rf"|\p{{Extended_Pictographic}})"
+    rf"|({_WORD}[+#]{{0,2}}|\p{{Extended_Pictographic}})"
 )
 _LETTER = regex.compile(r"\P{M}\p{M}*")
 _HAN = regex.compile(r"\p{Han}")
@@ -46,19 +54,21 @@ _LONGEST_TERM = 64
 def of_document(text: str) -> list[str]:
     """Every term of a text, with repeats. Stop words stay, for queries that hold nothing else."""
     found: list[str] = []
+    text = _normal(text)
     for run, word in _split(text):
         if word:
             found.append(_stem(word))
         else:
             letters = _letters(run)
             found += letters + _pairs(letters)
-    return found
+    return found + [term for _, term in _of_compounds(text)]
 
 
 def of_query(text: str) -> tuple[list[str], list[str]]:
     """A query's distinct terms: first those that carry meaning, then its stop words."""
     telling: list[str] = []
     stop: list[str] = []
+    text = _normal(text)
     for run, word in _split(text):
         if word:
             (stop if word in STOP_WORDS else telling).append(_stem(word))
@@ -66,13 +76,66 @@ def of_query(text: str) -> tuple[list[str], list[str]]:
             # One Han character can be a word. One letter of the other scripts seldom is.
             letters = _letters(run)
             telling += _pairs(letters) + [c for c in letters if len(letters) == 1 or _HAN.match(c)]
+    for word, term in _of_compounds(text):
+        (stop if word in STOP_WORDS else telling).append(term)
     return list(dict.fromkeys(telling)), list(dict.fromkeys(stop))
+
+
+def spellings(text: str) -> dict[str, str]:
+    """For each term that comes from a plain word, that word as it was first written."""
+    words = [word for _, word in _RUNS_AND_WORDS.findall(_normal(text)) if word]
+    return {_stem(word.casefold()): word for word in reversed(words)}
+
+
+def of_words(words: Sequence[str]) -> list[str]:
+    """The terms of many words of one script, which must already be `folded`."""
+    for script, stemmer in _STEMMERS:
+        if words and script.match(words[0]):
+            with _STEMMING:
+                return list(stemmer.stemWords(words))
+    return list(words)
+
+
+def folded(word: str) -> str:
+    """A word in lower case, without the marks that writers often leave out."""
+    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFD", word.casefold()))
+    return unicodedata.normalize("NFC", bare)
+
+
+def _normal(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+
+
+def _of_compounds(text: str) -> Iterator[tuple[str, str]]:
+    """The further terms of a text's compounds, each after the spelling that it comes from."""
+    for token in text.split():
+        # Nearly every token is one plain word, and these tests are far quicker than a pattern.
+        token = token.strip(".,!?:;'\"()*")
+        if not (token.isalpha() and (token.islower() or token.istitle())):
+            yield from _of_short_token(token) if len(token) <= _LONGEST_TERM else _of_token(token)
+
+
+def _of_token(token: str) -> list[tuple[str, str]]:
+    found = []
+    for chain in _CHAIN.findall(token):
+        words, exact = compounds.of(chain)
+        found += [(word.casefold(), _stem(word.casefold())) for word in words]
+        found += [(each, _bounded(folded(each))) for each in exact]
+    return found
+
+
+_of_short_token = functools.lru_cache(maxsize=1 << 13)(_of_token)
+
+
+def _bounded(term: str) -> str:
+    """A long term ends in its hash, since two long addresses often differ only at the end."""
+    if len(term) <= _LONGEST_TERM:
+        return term
+    return term[: _LONGEST_TERM // 2] + hashlib.blake2b(term.encode(), digest_size=8).hexdigest()
 
 
 def _split(text: str) -> list[tuple[str, str]]:
     """Runs of unspaced script, as (run, ""), and words, as ("", word)."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
     return _RUNS_AND_WORDS.findall(text.casefold())
 
 

@@ -13,6 +13,7 @@ from woodfrog.errors import Reason
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.app.parts.active_generation import IndexSource
 from woodfrog_memory.app.parts.spaces import Spaces
+from woodfrog_memory.jobs.keyword_refresh import KeywordRefresh
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.embeddings import vectors
 from woodfrog_memory.ledger.embeddings.vectors import Windows
@@ -30,15 +31,26 @@ _DEGRADED = Counter("woodfrog_searches_degraded", "Searches that were degraded."
 
 
 class Searcher:
-    def __init__(self, database: Database, settings: MemorySettings, spaces: Spaces) -> None:
+    def __init__(
+        self, database: Database, settings: MemorySettings, spaces: Spaces, refresh: KeywordRefresh
+    ) -> None:
         self._database, self._settings, self._spaces = database, settings, spaces
+        self._refresh = refresh
 
     async def search(self, query: Query, caller: Deadline) -> Answer:
+        behind = query.mode != "vector" and await self._refresh.is_behind_in(query.scope)
         search = await self._run(query, caller)
         if search.model_changed:
             # Shielded, so that a caller who leaves does not interrupt the change of generations.
             await asyncio.shield(self._spaces.refresh())
             search = await self._run(query, caller)
+        if behind:
+            search = search.degraded_by(
+                Reason.KEYWORDS_BEHIND.error(
+                    "the keyword index is being renewed after an upgrade; until it is, older "
+                    "memories match whole words only"
+                )
+            )
         return self._answer(search)
 
     async def _run(self, query: Query, caller: Deadline) -> Search:

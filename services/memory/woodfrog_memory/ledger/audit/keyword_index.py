@@ -1,11 +1,12 @@
 """Compares the keyword index with the one that the stored texts would give."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import sqlalchemy as sa
 
 from woodfrog_memory.ledger import schema
-from woodfrog_memory.ledger.lookup import keywords, marks
+from woodfrog_memory.ledger.lookup import keyword_refresh, keywords, marks
 from woodfrog_memory.model.checks import Check
 
 PART = "keyword index"
@@ -32,6 +33,7 @@ def compare(connection: sa.Connection) -> Check:
     for key in marked:
         for posting, held in table.contents(key, key):
             checksum += tally(posting, held, held.namespace_key)
+    stale_below = keyword_refresh.stale_below(connection)
     for entries in keywords.expected(connection):
         stored = defaultdict(list)
         for posting, held in table.contents(first, entries[-1].memory_key):
@@ -43,6 +45,8 @@ def compare(connection: sa.Connection) -> Check:
             if entry.memory_key in marked:
                 continue
             found = stored.pop(entry.memory_key, None)
+            if found and entry.memory_key < stale_below:  # its terms have yet to be renewed
+                entry = replace(entry, terms=found[0][2])
             missing += found is None
             different += found not in (None, [_comparable(entry.posting, entry)])
             checksum += tally(entry.posting, entry, entry.namespace_key)

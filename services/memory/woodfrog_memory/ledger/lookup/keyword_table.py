@@ -41,6 +41,9 @@ class KeywordTable(Protocol):
     ) -> Sequence[int]:
         """For each term, how many memories contain it."""
 
+    def known(self, namespace_keys: Sequence[int], ascending: Sequence[str]) -> set[str]:
+        """Those of these terms that some memory contains. There are hundreds, and few exist."""
+
     def occurrences(
         self, keys: Sequence[int], wanted: Sequence[str]
     ) -> Iterable[tuple[str, int, int]]:

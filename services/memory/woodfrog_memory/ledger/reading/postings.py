@@ -25,3 +25,8 @@ def in_memories(view: View, memory_keys: Sequence[int], terms: Sequence[str]) ->
 def document_counts(view: View, terms: Sequence[str]) -> Sequence[int]:
     """How many memories contain each term. This costs far less than reading their postings."""
     return keywords.table(view.connection).document_counts(view.namespace_keys, terms)
+
+
+def known(view: View, ascending: Sequence[str]) -> set[str]:
+    """Those of these terms that a memory in the view's namespaces contains."""
+    return keywords.table(view.connection).known(view.namespace_keys, ascending)

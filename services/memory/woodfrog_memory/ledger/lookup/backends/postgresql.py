@@ -58,6 +58,15 @@ class PostgresKeywords:
         )
         return found.scalars().all()
 
+    def known(self, namespace_keys: Sequence[int], ascending: Sequence[str]) -> set[str]:
+        found = self._run(
+            "SELECT wanted FROM unnest(%s::text[]) AS wanted, LATERAL (SELECT FROM keywords"
+            ' WHERE namespace_key = ANY(%s::bigint[]) AND term = wanted COLLATE "C"'
+            " LIMIT 1) AS one",
+            (list(ascending), list(namespace_keys)),
+        )
+        return set(found.scalars())
+
     def occurrences(
         self, keys: Sequence[int], wanted: Sequence[str]
     ) -> Iterable[tuple[str, int, int]]:

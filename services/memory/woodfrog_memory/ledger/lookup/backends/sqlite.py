@@ -3,6 +3,7 @@
 Each token is a namespace's key, an underscore and a term. So a lookup reads only that namespace.
 """
 
+import bisect
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -57,6 +58,24 @@ class SqliteKeywords:
             (json.dumps(namespace_keys), json.dumps(wanted, ensure_ascii=False)),
         )
         return found.scalars().all()
+
+    def known(self, namespace_keys: Sequence[int], ascending: Sequence[str]) -> set[str]:
+        # Each lookup gives the next term that exists, which rules out all those before it.
+        found = set()
+        for key in namespace_keys:
+            prefix, at = f"{key}_", 0
+            while at < len(ascending):
+                token = self._run(
+                    "SELECT term FROM keyword_terms WHERE term >= ? LIMIT 1",
+                    (prefix + ascending[at],),
+                ).scalar()
+                if token is None or not token.startswith(prefix):
+                    break
+                term = token.removeprefix(prefix)
+                at = bisect.bisect_right(ascending, term, at + 1)
+                if ascending[at - 1] == term:
+                    found.add(term)
+        return found
 
     def occurrences(
         self, keys: Sequence[int], wanted: Sequence[str]
