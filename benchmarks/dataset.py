@@ -1,12 +1,18 @@
 """A folder with memories.jsonl, in the import format, and questions.jsonl."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+
+#: The ends of the names of the conversations that the ranking is tuned on.
+TUNING = ("conv-26", "conv-30", "conv-41", "beam/1", "beam/3", "beam/5", "beam/7", "beam/9")
+
+_SPEAKER = re.compile(r"([^:\n]{1,40}): ")
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,28 @@ class Dataset:
             for row in rows("questions.jsonl")
         ]
         return cls(folder.resolve().name, dict(memories), questions)
+
+    def with_speakers(self) -> "Dataset":
+        """With `author` if all of a chat begins "Name: ", and `role` from `metadata.role`."""
+        memories = {}
+        for namespace, rows in self.memories.items():
+            speakers = [_SPEAKER.match(row["text"]) for row in rows]
+            if all(speakers):
+                rows = [{"author": s[1]} | row for s, row in zip(speakers, rows, strict=True)]
+            roles = [row.get("metadata", {}).get("role") for row in rows]
+            memories[namespace] = [
+                {"role": role} | row if role else row for role, row in zip(roles, rows, strict=True)
+            ]
+        return replace(self, memories=memories)
+
+    def under(self, parent: str) -> "Dataset":
+        """A copy in other namespaces."""
+        memories = {
+            f"{parent}/{name}": [row | {"namespace": f"{parent}/{name}"} for row in rows]
+            for name, rows in self.memories.items()
+        }
+        questions = [replace(q, namespace=f"{parent}/{q.namespace}") for q in self.questions]
+        return Dataset(self.name, memories, questions)
 
     @property
     def rows(self) -> list[dict[str, Any]]:

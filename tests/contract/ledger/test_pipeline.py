@@ -39,7 +39,7 @@ class Sources:
         return sorted(found, key=lambda hit: -hit[1])[:limit]
 
     async def embed(self, text):
-        return VECTOR
+        return VECTOR, 0
 
     async def rerank(self, query, texts):
         self.connections_in_use.append(self.database.engine.pool.checkedout())
@@ -74,9 +74,12 @@ async def test_a_narrow_filter_leaves_the_ledger_for_each_of_its_three_tries(sou
 
 async def test_a_search_whose_hits_change_under_it_ranks_again(sources):
     rewritten = {f"n{n}": Content("unrelated" if n else "the last note") for n in range(300)}
-    sources.while_reranking = lambda: add(
-        sources.database, "notes", rewritten, OnConflict.OVERWRITE
-    )
+
+    def rewrite():
+        add(sources.database, "notes", rewritten, OnConflict.OVERWRITE)
+        embed(sources.database)
+
+    sources.while_reranking = rewrite
     search = await pipeline.run(query(rerank=True), sources)
     by_keyword = [hit.record.content.text for hit in search.hits if hit.keyword_rank]
     assert (search.stale, len(search.hits), set(by_keyword) <= {"the last note"}) == (

@@ -16,3 +16,18 @@ class Facts(NamedTuple):
     moment: int
     importance: float | None
     thread: str | None
+    author: str | None
+    role: str | None
+    #: Of its text, in bytes.
+    length: int
+    #: The first bytes of its text.
+    opening: bytes
+
+
+class Link(NamedTuple):
+    """Two memories that are near each other in a thread."""
+
+    key: int
+    neighbour: int
+    #: From the memory to its neighbour. -1 is the one just before it.
+    distance: int

@@ -29,7 +29,6 @@ def pick(
     for _ in range(min(limit, len(ranking))):
         cost = weight * scores[0] * penalty
         best = int(np.argmax(np.where(taken, -np.inf, scores - cost)))
-        key, parts = ranking[best]
-        picks.append(Scored(key, {**parts, "diversity": -float(cost[best])}))
+        picks.append(Scored(ranking[best].key, float(scores[best] - cost[best]), float(cost[best])))
         taken[best], penalty = True, np.maximum(penalty, resemblance[best])
     return picks

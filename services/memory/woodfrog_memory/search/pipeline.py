@@ -1,8 +1,8 @@
 """A search is a list of stages. Each takes a `Search` and returns a new one.
 
-Most stages read the ledger. They are in `stages.py`, and run here in groups that share one
-snapshot. The embedder and the vector index are called only between snapshots, so that a slow one
-never holds a ledger thread or connection.
+Most stages read the ledger. They are in `stages.py`, `ranking.py` and `hits.py`, and run here in
+groups that share one snapshot. The embedder and the vector index are called only between snapshots,
+so that a slow one never holds a ledger thread or connection.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from woodfrog.errors import WoodfrogError
 from woodfrog_memory.ledger.reading import snapshots
 from woodfrog_memory.ledger.reading.reads import View
-from woodfrog_memory.search import stages
+from woodfrog_memory.search import hits, ranking, stages
 from woodfrog_memory.search.legs import vector
 from woodfrog_memory.search.query import Query
 from woodfrog_memory.search.sources import Sources
@@ -21,18 +21,18 @@ Stage = Callable[[Search, Sources], Awaitable[Search]]
 LedgerStage = Callable[[Search, View], Search]
 
 _BEGIN = (stages.interpret_query, stages.survey_scope, stages.match_keywords)
-_END = (stages.rank, stages.diversify, stages.read_hits)
+_END = (ranking.rank, hits.drop_irrelevant, stages.diversify, hits.read_hits)
 
 
 def plan(query: Query) -> list[Stage]:
     """The stages that answer a query, in order."""
-    ranking = (stages.rank, stages.read_rerank_texts) if query.rerank else _END
+    ending = (ranking.rank, hits.read_rerank_texts) if query.rerank else _END
     if query.mode == "keyword":
-        first_pass = [_in_snapshot(*_BEGIN, *ranking)]
+        first_pass = [_in_snapshot(*_BEGIN, *ending)]
     else:
         first_pass = [
             _while_embedding(_in_snapshot(*_BEGIN)),
-            _after_vector_leg(stages.fall_back_on_keywords, *ranking),
+            _after_vector_leg(stages.fall_back_on_keywords, *ending),
         ]
     second_pass = [_rerank, _in_snapshot(*_END)] if query.rerank else []
     return [*first_pass, *second_pass, _retry_if_stale]
@@ -61,7 +61,9 @@ def _while_embedding(other: Stage) -> Stage:
     async def stage(search: Search, sources: Sources) -> Search:
         embedded, done = await asyncio.gather(_embed(search, sources), other(search, sources))
         return done._replace(
-            vector=embedded.vector, problems={**embedded.problems, **done.problems}
+            vector=embedded.vector,
+            unrelated=embedded.unrelated,
+            problems={**embedded.problems, **done.problems},
         )
 
     return stage
@@ -77,7 +79,7 @@ def _after_vector_leg(*group: LedgerStage) -> Stage:
             sources,
             search.view,
             search.vector,
-            search.query.depth,
+            search.depth,
             then=lambda view, leg: _apply(view, group, stages.add_vector_leg(search, view, leg)),
         )
 
@@ -86,16 +88,17 @@ def _after_vector_leg(*group: LedgerStage) -> Stage:
 
 async def _embed(search: Search, sources: Sources) -> Search:
     try:
-        return search._replace(vector=await sources.embed(search.query.text))
+        embedded, unrelated = await sources.embed(search.query.text)
     except WoodfrogError as error:
         return search.degraded_by(error)
+    return search._replace(vector=embedded, unrelated=unrelated)
 
 
 async def _rerank(search: Search, sources: Sources) -> Search:
     texts = search.rerank_texts
     try:
         scores = await sources.rerank(
-            search.query.text[: stages.RERANK_CHARACTERS], list(texts.values())
+            search.query.text[: hits.RERANK_CHARACTERS], list(texts.values())
         )
     except WoodfrogError as error:
         return search.degraded_by(error)
@@ -112,6 +115,7 @@ async def _retry_if_stale(search: Search, sources: Sources) -> Search:
         sources.index_position,
         search.problems,
         vector=search.vector,
+        unrelated=search.unrelated,
         rerank_scores=search.rerank_scores,
     )
     search = await _in_snapshot(stages.interpret_query, stages.survey_scope)(search, sources)

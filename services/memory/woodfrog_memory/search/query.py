@@ -8,7 +8,8 @@ from typing import Literal
 from woodfrog_memory.ledger.embeddings.coverage import Coverage
 from woodfrog_memory.ledger.reading.reads import Scope
 from woodfrog_memory.model.records import Record
-from woodfrog_memory.search.signals import scaling
+from woodfrog_memory.search.relevance import Match
+from woodfrog_memory.text.passages import Passage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,16 +26,18 @@ class Query:
     importance_weight: float = 0
     diversity: float = 0
     neighbours: int = 0
-
-    @property
-    def depth(self) -> int:
-        """How many candidates each leg finds."""
-        return max(scaling.DEPTH + 1, self.limit)
+    min_relevance: float = 0
 
 
 @dataclass(frozen=True)
 class Hit:
     record: Record
+    #: The part of its text that matched.
+    passage: Passage
+    #: From 0 to 1: how likely it is to bear on the query.
+    relevance: float
+    #: What that was computed from.
+    match: Match
     #: What each signal added to the score.
     parts: Mapping[str, float]
     #: Its place in each leg, from 1. Zero: that leg did not find it.

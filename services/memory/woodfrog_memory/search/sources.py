@@ -34,8 +34,8 @@ class VectorSource(Protocol):
 class Sources(VectorSource, Protocol):
     """The same, with the embedder. A call that fails raises WoodfrogError."""
 
-    async def embed(self, text: str) -> Windows:
-        """One vector for a query."""
+    async def embed(self, text: str) -> tuple[Windows, float]:
+        """One vector for a query, and its cosine to a text on another subject."""
 
     async def rerank(self, query: str, texts: Sequence[str]) -> Sequence[float]:
         """The reranker's score for each text."""

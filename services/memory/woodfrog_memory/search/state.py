@@ -9,9 +9,15 @@ from woodfrog_memory.ledger.embeddings.coverage import Coverage
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.ledger.reading.reads import View
 from woodfrog_memory.model.candidates import Facts, Ranked
-from woodfrog_memory.search.fusion import Scored
+from woodfrog_memory.search.fusion import Scored, Tally
+from woodfrog_memory.search.legs.bm25 import TermScores
 from woodfrog_memory.search.query import Hit, Query
+from woodfrog_memory.search.signals.evidence import Evidence
 from woodfrog_memory.text.periods import Period
+
+# Measured: how many candidates each leg finds. Long texts match many queries by chance, and push
+# the right ones down. So the legs go deeper where the average text has over `_LONG_TERMS` terms.
+_DEPTH, _DEPTH_AMONG_LONG_TEXTS, _LONG_TERMS = 31, 61, 150
 
 
 class Search(NamedTuple):
@@ -25,22 +31,31 @@ class Search(NamedTuple):
     #: Each reason for which the answer is degraded, with its message.
     problems: Mapping[str, str] = MappingProxyType({})
 
+    #: The terms of the query that carry meaning.
+    terms: Sequence[str] = ()
     #: The times that the query names.
     periods: Sequence[Period] = ()
     #: The query's embedding.
     vector: Windows | None = None
+    #: Its cosine to a text on another subject.
+    unrelated: float = 0
     #: The namespaces in scope, with their keyword statistics. Its snapshot has ended.
     view: View | None = None
     coverage: Coverage = Coverage()
 
     keyword_leg: Ranked = ()
+    term_scores: TermScores = TermScores()
     vector_leg: Ranked = ()
     #: By memory key, for each candidate that the ledger has confirmed.
     facts: Mapping[int, Facts] = MappingProxyType({})
     #: By memory key: the texts for the reranker, and its scores for them.
     rerank_texts: Mapping[int, str] = MappingProxyType({})
     rerank_scores: Mapping[int, float] = MappingProxyType({})
-    #: The best `query.depth` candidates.
+    evidence: Evidence = Evidence()
+    #: From 0 to 1: how far the weights for long texts apply.
+    longness: float = 0
+    tally: Tally = Tally()
+    #: The candidates, best first.
     ranking: Sequence[Scored] = ()
 
     hits: Sequence[Hit] = ()
@@ -50,6 +65,16 @@ class Search(NamedTuple):
     stale: bool = False
     #: The space moved to another model during the search, and `generation` no longer exists.
     model_changed: bool = False
+
+    @property
+    def scale_depth(self) -> int:
+        """How many candidates each leg finds, unless the query's limit is higher."""
+        long = self.view and self.view.length > _LONG_TERMS * self.view.documents
+        return _DEPTH_AMONG_LONG_TEXTS if long else _DEPTH
+
+    @property
+    def depth(self) -> int:
+        return max(self.scale_depth, self.query.limit)
 
     def degraded_by(self, error: WoodfrogError) -> "Search":
         return self._replace(problems={**self.problems, error.reason: error.message})

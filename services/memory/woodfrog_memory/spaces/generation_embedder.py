@@ -7,6 +7,7 @@ from woodfrog_memory import outages
 from woodfrog_memory.ledger.embeddings.generations import Generation
 from woodfrog_memory.model import records
 from woodfrog_memory.model.recovery import Outage
+from woodfrog_memory.spaces.anchors import Anchors
 from woodfrog_memory.spaces.embedder_link import Link
 
 
@@ -16,6 +17,7 @@ class GenerationEmbedder:
         self.generation = generation
         #: The space's own embedder comes first, and the one for its next model last.
         self.links = links
+        self.anchors = Anchors()
         self._report = outages.reporter("embedder", space=generation.space)
         self._outage: Outage | None = None
 

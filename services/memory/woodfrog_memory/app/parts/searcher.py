@@ -9,7 +9,7 @@ import numpy as np
 from prometheus_client import Counter, Histogram
 
 from woodfrog import namespaces
-from woodfrog.errors import Reason
+from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.app.parts.active_generation import IndexSource
 from woodfrog_memory.app.parts.spaces import Spaces
@@ -67,7 +67,7 @@ class Searcher:
             problems[behind.reason] = behind.message
         if not namespaces.within(query.scope.namespace, namespaces.CANARY):
             _HITS.observe(len(search.hits))
-            _EMPTY.inc(search.missed)
+            _EMPTY.inc(search.missed and not query.min_relevance)
             _DEGRADED.inc(bool(problems))
         if problems and (
             query.on_degraded == "fail" or (search.missed and query.on_degraded == "mark")
@@ -88,24 +88,32 @@ class _Sources(IndexSource):
     limit: float
     caller: Deadline
 
-    async def embed(self, text: str) -> Windows:
+    async def embed(self, text: str) -> tuple[Windows, float]:
         active = self.active
         if (link := active.link()) is None or not (active.index and active.generation.model):
             raise active.why_no_link().error()
-        found = await link.embed(
-            chunks.cut(text),
-            active.generation.model,
-            query=True,
-            limit=self.limit,
-            caller=self.caller,
-        )
-        if not (usable := [windows for windows in found if windows is not None]):
+        own, anchors = chunks.cut(text), active.embedder.anchors
+        extra = anchors.wanted()
+        try:
+            found = await link.embed(
+                own + extra,
+                active.generation.model,
+                query=True,
+                limit=self.limit,
+                caller=self.caller,
+            )
+        except WoodfrogError:
+            anchors.failed()
+            raise
+        anchors.add(extra, found[len(own) :])
+        if not (usable := [windows for windows in found[: len(own)] if windows is not None]):
             raise Reason.TEXT_REJECTED.error("the model gave no usable vector for the query")
         if active.index.position is None:
             # This returns at once if the index is down, and waits only if it is just opening.
             with suppress(TimeoutError):
                 await asyncio.wait_for(active.index.catch_up(), self.caller.shrink(self.limit))
-        return vectors.centre(np.concatenate(usable))
+        vector = vectors.centre(np.concatenate(usable))
+        return vector, anchors.unrelated(vector)
 
     async def rerank(self, query: str, texts: Sequence[str]) -> Sequence[float]:
         if (link := self.active.link()) is None:

@@ -123,9 +123,13 @@ def centre(windows: Windows) -> Windows:
     return total / (np.linalg.norm(total) or np.float32(1))
 
 
+def decode(data: bytes, count: int) -> Windows:
+    """The windows that a row's `data` holds."""
+    return np.frombuffer(data, "<f2").astype(np.float32).reshape(count, -1)
+
+
 def _stored(row: sa.Row[*tuple[Any, ...]]) -> Stored:
-    windows = np.frombuffer(row.data, "<f2").astype(np.float32).reshape(row.windows, -1)
-    return Stored(row.key, row.namespace_key, windows)
+    return Stored(row.key, row.namespace_key, decode(row.data, row.windows))
 
 
 def _log(connection: sa.Connection, rows: Sequence[Sequence[Any]], *, added: bool) -> None:

@@ -14,6 +14,7 @@ from woodfrog_memory.ledger.reading.reads import Statement, View
 from woodfrog_memory.ledger.sql import among_parameter
 from woodfrog_memory.model.candidates import Facts
 from woodfrog_memory.model.records import Record
+from woodfrog_memory.text import shape
 
 _memories, _vectors = schema.memories, schema.vectors
 _memory = _memories.c
@@ -38,8 +39,13 @@ def records(view: View, keys: Collection[int]) -> dict[int, Record]:
 
 def centres(view: View, generation: int, keys: Collection[int]) -> dict[int, Windows]:
     """The vector that stands for the whole text, for those of these memories that have vectors."""
-    stored = vectors.of_memories(view.connection, generation, keys)
-    return {key: vectors.centre(each.windows) for key, each in stored.items()}
+    return {key: vectors.centre(each) for key, each in windows(view, generation, keys).items()}
+
+
+def windows(view: View, generation: int, keys: Collection[int]) -> dict[int, Windows]:
+    """The vectors of those of these memories that have any."""
+    found = view.run(_WINDOWS, keys=keys, generation=generation).all() if keys else ()
+    return {key: vectors.decode(data, count) for key, count, data in found}
 
 
 def neighbours(
@@ -103,7 +109,16 @@ def _in_scope(statement: Statement) -> Statement:
     return statement.where(reads.IN_NAMESPACES_CHECK, reads.IN_SPACE, reads.visible(_memory))
 
 
-_FACTS = [_memory[name] for name in Facts._fields]
+_BYTES = sa.cast(_memory.text, sa.LargeBinary)
+_FACTS = [
+    *(_memory[name] for name in Facts._fields if name in _memory),
+    sa.func.length(_BYTES),
+    sa.func.substr(_BYTES, sa.literal_column("1"), sa.literal_column(str(shape.OPENING))),
+]
+_WINDOWS = sa.select(_vectors.c.memory_key, _vectors.c.windows, _vectors.c.data).where(
+    among_parameter(_vectors.c.memory_key, "keys"),
+    _vectors.c.generation + 0 == sa.bindparam("generation"),
+)
 _BY_KEY = _in_scope(sa.select(*_FACTS).where(among_parameter(_memory.key, "keys")))
 _BY_VECTOR = _in_scope(
     sa.select(_vectors.c.key, *_FACTS)

@@ -12,11 +12,44 @@ _K1, _B = 0.9, 0.4
 
 
 @dataclass(frozen=True)
+class TermScores:
+    """What each term adds to each memory's score."""
+
+    terms: Sequence[str] = ()
+    rarities: Sequence[float] = ()
+    #: These three have an item for each term in each memory: the term's place in `terms`, the
+    #: memory's key, and the score.
+    places: npt.NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    keys: npt.NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    scores: npt.NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+
+    def table(self, ascending_keys: Sequence[int]) -> npt.NDArray[np.float64]:
+        """A row for each of these memories, and a column for each term."""
+        table = np.zeros((len(ascending_keys), len(self.terms)))
+        if table.size:
+            wanted = np.array(ascending_keys)
+            rows = wanted.searchsorted(self.keys)
+            kept = wanted.take(rows, mode="clip") == self.keys
+            table[rows[kept], self.places[kept]] = self.scores[kept]
+        return table
+
+    def plus(self, more: "TermScores") -> "TermScores":
+        return TermScores(
+            [*self.terms, *more.terms],
+            [*self.rarities, *more.rarities],
+            np.concatenate([self.places, more.places + len(self.terms)]),
+            np.concatenate([self.keys, more.keys]),
+            np.concatenate([self.scores, more.scores]),
+        )
+
+
+@dataclass(frozen=True)
 class Matches:
     """The memories that contain any of the terms, in order of key."""
 
     keys: npt.NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     scores: npt.NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    by_term: TermScores = TermScores()
     #: False: memories that contain only very common terms are left out.
     complete: bool = True
 
@@ -31,13 +64,13 @@ class Matches:
 
     def among(self, keys: Sequence[int]) -> "Matches":
         kept = np.isin(self.keys, keys)
-        return Matches(self.keys[kept], self.scores[kept])
+        return Matches(self.keys[kept], self.scores[kept], self.by_term)
 
     def plus(self, common: "Matches") -> "Matches":
         """Add what some of these memories score for further terms."""
         scores = self.scores.copy()
         scores[np.searchsorted(self.keys, common.keys)] += common.scores
-        return Matches(self.keys, scores, complete=False)
+        return Matches(self.keys, scores, self.by_term.plus(common.by_term), complete=False)
 
 
 def rarity(containing: int, documents: int) -> float:
@@ -46,6 +79,7 @@ def rarity(containing: int, documents: int) -> float:
 
 
 def score(
+    terms: Sequence[str],
     postings: Sequence[npt.NDArray[np.int64]],
     length_bits: int,
     documents: int,
@@ -58,7 +92,8 @@ def score(
     """
     sizes = [len(each) for each in postings]
     if not any(sizes):
-        return Matches()
+        rarities = [rarity(count, documents) for count in document_counts or sizes]
+        return Matches(by_term=TermScores(terms, rarities))
     # All terms are scored in one pass, since a call to NumPy costs more than a short list does.
     every = np.concatenate([np.sort(each) for each in postings])
     term = np.repeat(np.arange(len(sizes)), sizes)
@@ -70,9 +105,11 @@ def score(
     distinct, term, counts = every[starts], term[starts], bounds[1:] - starts
 
     containing = document_counts or np.bincount(term, minlength=len(sizes)).tolist()
-    weights = np.array([rarity(count, documents) * (_K1 + 1) for count in containing])
+    rarities = [rarity(count, documents) for count in containing]
+    weights = np.array(rarities) * (_K1 + 1)
     average = max(total_length, 1) / max(documents, 1)
     lengths = distinct & ((1 << length_bits) - 1)
     gains = weights[term] * counts / (counts + _K1 * (1 - _B + _B / average * lengths))
-    keys, places = np.unique(distinct >> length_bits, return_inverse=True)
-    return Matches(keys, np.bincount(places, gains).astype(np.float64))
+    by_term = TermScores(terms, rarities, term, distinct >> length_bits, gains)
+    keys, places = np.unique(by_term.keys, return_inverse=True)
+    return Matches(keys, np.bincount(places, gains).astype(np.float64), by_term)

@@ -21,25 +21,25 @@ _SHORTLIST = 6
 _FEW_MEMORIES = 2000
 
 
-def find(view: View, query: str, depth: int) -> Leg:
-    """The best `depth` matches in scope."""
+def find(view: View, query: str, depth: int) -> tuple[Leg, bm25.TermScores]:
+    """The best `depth` matches in scope, and the scores of every match that was looked at."""
     telling, stop_words = terms.of_query(query)
     # Stop words count only when the query has no other term.
     wanted = (telling or stop_words)[:_MOST_TERMS]
     if not (view.namespace_keys and wanted):
-        return Leg()
+        return Leg(), bm25.TermScores()
     matches = _score_likely(view, wanted, depth)
     if not matches.complete:
         found = matches.best(2 * depth)
         if len(passed := _check(view, found)) >= depth:
-            return confirmation.leg_of(found, passed, depth)
+            return confirmation.leg_of(found, passed, depth), matches.by_term
         matches = _score_all(view, wanted)
     for count in confirmation.try_sizes(depth):
         found = matches.best(count)
         if confirmation.is_enough(found, passed := _check(view, found), count, depth):
-            return confirmation.leg_of(found, passed, depth)
+            return confirmation.leg_of(found, passed, depth), matches.by_term
     found = matches.among(view.keys()).best(depth)
-    return confirmation.leg_of(found, _check(view, found), depth)
+    return confirmation.leg_of(found, _check(view, found), depth), matches.by_term
 
 
 def _score_likely(view: View, wanted: Sequence[str], depth: int) -> bm25.Matches:
@@ -52,20 +52,21 @@ def _score_likely(view: View, wanted: Sequence[str], depth: int) -> bm25.Matches
     if len(wanted) > 1 and view.documents > _POSTINGS_BUDGET // 2:
         counts = postings.document_counts(view, wanted)
         common = _common_terms(dict(zip(wanted, counts, strict=True)), depth)
-    matches = _score(view, postings.in_namespaces(view, [t for t in wanted if t not in common]))
+    rare = [term for term in wanted if term not in common]
+    matches = _score(view, rare, postings.in_namespaces(view, rare))
     if not common:
         return matches
     shortlist = [key for key, _ in matches.best(_SHORTLIST * depth)]
     found = postings.in_memories(view, shortlist, list(common))
-    return matches.plus(_score(view, found, list(common.values())))
+    return matches.plus(_score(view, list(common), found, list(common.values())))
 
 
 def _score_all(view: View, wanted: Sequence[str]) -> bm25.Matches:
     """Score every match in scope. If a filter leaves few memories, only theirs are read."""
     if len(keys := view.keys(_FEW_MEMORIES + 1)) > _FEW_MEMORIES:
-        return _score(view, postings.in_namespaces(view, wanted))
+        return _score(view, wanted, postings.in_namespaces(view, wanted))
     found = postings.in_memories(view, keys, wanted)
-    return _score(view, found, postings.document_counts(view, wanted))
+    return _score(view, wanted, found, postings.document_counts(view, wanted))
 
 
 def _common_terms(document_counts: dict[str, int], depth: int) -> dict[str, int]:
@@ -80,9 +81,12 @@ def _common_terms(document_counts: dict[str, int], depth: int) -> dict[str, int]
 
 
 def _score(
-    view: View, found: Sequence[Postings], document_counts: Sequence[int] | None = None
+    view: View,
+    wanted: Sequence[str],
+    found: Sequence[Postings],
+    document_counts: Sequence[int] | None = None,
 ) -> bm25.Matches:
-    return bm25.score(found, LENGTH_BITS, view.documents, view.length, document_counts)
+    return bm25.score(wanted, found, LENGTH_BITS, view.documents, view.length, document_counts)
 
 
 def _check(view: View, found: Ranked) -> dict[int, Facts]:

@@ -1,38 +1,44 @@
-"""The ranking signals. Each is a pure function that gives some candidates a part of their score.
+"""The ranking signals. Each is a pure function that gives some candidates a value.
 
-To add one, write a file with a `score` function like the others, and list it below. Its name here
-is the name of its part in each hit's explanation. If it needs something new to look at, add that to
-`Evidence`, and fill it in `stages.rank`.
+A candidate's score is the sum of its values, each multiplied by its weight in `weights.py`.
 
-The groups are applied in order, and a signal is given the scores from the groups before its own.
-The weights were measured on three of LoCoMo's conversations, unless a comment says "guessed".
-Recall is flat around each of them.
+To add a signal, write a function like the others, and list it below. Its name here is the name of
+its part in each hit's explanation. If it needs something new to look at, add that to `Evidence`,
+and fill it in `search/ranking.py`.
 """
 
 from woodfrog_memory.search.signals import (
+    form,
     importance,
     keyword,
+    latest,
     named_time,
     neighbours,
     recency,
     rerank,
+    speaker,
     vector,
 )
 from woodfrog_memory.search.signals.evidence import Signal
 
-#: How well a memory's own text matches the query.
+#: How well a memory, and those around it, match the query.
 MATCH: dict[str, Signal] = {
     "keyword": keyword.score,
     "vector": vector.score,
     "rerank": rerank.score,
+    "nearby_words": neighbours.words,
+    "neighbours": neighbours.meaning,
+    "answer": neighbours.answer,
 }
-#: How well the memories around it match. These signals may bring in new candidates.
-CONTEXT: dict[str, Signal] = {
-    "neighbours": neighbours.score,
-}
-#: What the query prefers among the candidates. Only these signals can use `Evidence.facts`.
+#: What the query prefers among the matches. These are given each one's score from `MATCH`.
 PREFERENCE: dict[str, Signal] = {
+    "speaker": speaker.score,
+    "statement": form.statement,
+    "personal": form.personal,
+    "dated": form.dated,
+    "brevity": form.brevity,
     "time": named_time.score,
+    "latest": latest.score,
     "recency": recency.score,
     "importance": importance.score,
 }

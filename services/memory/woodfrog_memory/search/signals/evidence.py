@@ -4,8 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
-from woodfrog_memory.model.candidates import Facts, Ranked
+from woodfrog_memory.model.candidates import Facts, Link
+from woodfrog_memory.search.signals.words import Words
+from woodfrog_memory.text.intent import Intent
 from woodfrog_memory.text.periods import Period
+from woodfrog_memory.text.shape import Shape
 
 #: A number for each of some memories, by key.
 Scores = Mapping[int, float]
@@ -14,23 +17,28 @@ Scores = Mapping[int, float]
 class Evidence(NamedTuple):
     """Everything that is known about the query and its candidates."""
 
-    #: The best matches by BM25, and by cosine.
-    keyword_leg: Ranked = ()
-    vector_leg: Ranked = ()
-    #: The BM25 score of a word that only one memory in scope contains.
-    unique_word_score: float = 1
-    #: Empty, unless the reranker was asked and answered.
-    rerank_scores: Scores = MappingProxyType({})
-    #: For the best matches, the keys of the memories at `neighbours.DISTANCES` from them.
-    neighbours: Mapping[int, Sequence[int | None]] = MappingProxyType({})
-    facts: Mapping[int, Facts] = MappingProxyType({})
+    intent: Intent = Intent()
     #: The times that the query names.
     periods: Sequence[Period] = ()
+    #: The candidates' authors that the query names, each with the terms that name them.
+    authors: Mapping[str, frozenset[str]] = MappingProxyType({})
     #: In microseconds since the Unix epoch.
     now: int = 0
     recency_weight: float = 0
     importance_weight: float = 0
 
+    #: The candidates.
+    facts: Mapping[int, Facts] = MappingProxyType({})
+    shapes: Mapping[int, Shape] = MappingProxyType({})
+    #: The pairs of memories that are near each other in a thread, around the best matches.
+    links: Sequence[Link] = ()
+    #: What each candidate scores for each of the query's terms.
+    words: Words = Words()
+    #: The closest memories in meaning, each with its place on a scale from 0 to 1.
+    closeness: Scores = MappingProxyType({})
+    #: Empty, unless the reranker was asked and answered.
+    rerank_scores: Scores = MappingProxyType({})
 
-#: Takes the evidence and each candidate's score so far, and returns what to add to those scores.
+
+#: Takes the evidence and each candidate's score so far, and returns a value for some candidates.
 Signal = Callable[[Evidence, Scores], Scores]

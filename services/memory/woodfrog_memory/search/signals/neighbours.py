@@ -1,31 +1,45 @@
-"""A memory scores for being next to a good match in its thread.
+"""A memory scores for how well the memories around it in its thread match.
 
-In a conversation, the answer often follows the turn that matches the query, and shares no words
-with it.
+In a conversation, one turn often names the subject and the next gives the answer.
 """
 
-from collections.abc import Mapping
+import numpy as np
 
-from woodfrog_memory.model.candidates import Facts
 from woodfrog_memory.search.signals.evidence import Evidence, Scores
 
-# The share of a match's score that goes to the memory at each distance. -1 is the one before it.
-_SHARES = {-2: 0.2, -1: 0.15, 1: 0.3, 2: 0.2}
+# Guessed: the share of a neighbour's word that counts, by the neighbour's distance. -1 is the
+# memory before.
+_SHARES = {-2: 0.7, -1: 0.9, 1: 0.6, 2: 0.5}
 DISTANCES = tuple(_SHARES)
-# Only this many of the best matches raise their neighbours.
-_SOURCES = 8
 
 
-def sources(so_far: Scores, facts: Mapping[int, Facts]) -> list[int]:
-    """The keys of the matches whose neighbours must be looked up."""
-    best = sorted(((value, key) for key, value in so_far.items()), reverse=True)
-    return [key for _, key in best[:_SOURCES] if key in facts and facts[key].thread]
+def words(evidence: Evidence, so_far: Scores) -> Scores:
+    """The query's words that a memory lacks, and its neighbours have."""
+    table, links = evidence.words, evidence.links
+    if not (links and table.scores.size):
+        return {}
+    own, other = ([table.rows[link[side]] for link in links] for side in (0, 1))
+    shares = np.array([_SHARES[link.distance] for link in links])
+    widened = table.scores.copy()
+    np.maximum.at(widened, own, table.scores[other] * shares[:, None])
+    return table.by_key((widened - table.scores).sum(axis=1) * table.scale)
 
 
-def score(evidence: Evidence, so_far: Scores) -> Scores:
+def meaning(evidence: Evidence, so_far: Scores) -> Scores:
+    """How close in meaning the closest of its neighbours is."""
     found: dict[int, float] = {}
-    for key, around in evidence.neighbours.items():
-        for neighbour, share in zip(around, _SHARES.values(), strict=True):
-            if neighbour is not None:
-                found[neighbour] = found.get(neighbour, 0) + share * so_far[key]
+    for key, neighbour, _ in evidence.links:
+        if (closeness := evidence.closeness.get(neighbour, 0)) > found.get(key, 0):
+            found[key] = closeness
     return found
+
+
+def answer(evidence: Evidence, so_far: Scores) -> Scores:
+    """How well the memory before it matches, if that one asks a question."""
+    table = evidence.words
+    return {
+        key: evidence.closeness.get(asked, 0)
+        + float(table.scores[table.rows[asked]].sum()) * table.scale
+        for key, asked, distance in evidence.links
+        if distance == -1 and evidence.shapes[asked].asks
+    }

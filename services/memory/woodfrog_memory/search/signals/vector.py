@@ -1,8 +1,7 @@
 """A memory scores for being close to the query in meaning."""
 
-from woodfrog_memory.search.signals import scaling
 from woodfrog_memory.search.signals.evidence import Evidence, Scores
 
 
 def score(evidence: Evidence, so_far: Scores) -> Scores:
-    return scaling.gains(evidence.vector_leg)
+    return evidence.closeness

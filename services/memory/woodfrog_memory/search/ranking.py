@@ -1,0 +1,74 @@
+"""The stage that gathers the evidence on a search's candidates, and scores them."""
+
+from collections.abc import Mapping, Sequence
+
+from woodfrog_memory.ledger.reading import candidates
+from woodfrog_memory.ledger.reading.reads import View
+from woodfrog_memory.model import records
+from woodfrog_memory.model.candidates import Link
+from woodfrog_memory.search import fusion, signals
+from woodfrog_memory.search.legs import bm25
+from woodfrog_memory.search.signals import keyword, neighbours, scaling, speaker, weights, words
+from woodfrog_memory.search.signals.evidence import Evidence
+from woodfrog_memory.search.state import Search
+from woodfrog_memory.text import intent, shape
+
+# Measured: looking around more of the best matches than this finds no more.
+_LINKED = 16
+# The neighbours of only this many become candidates, since each costs a read.
+_WIDENED = 8
+
+
+def rank(search: Search, view: View) -> Search:
+    query, found = search.query, search.term_scores
+    facts = {key: search.facts[key] for key, _ in (*search.keyword_leg, *search.vector_leg)}
+    named = speaker.named({each.author for each in facts.values() if each.author}, search.terms)
+    names = {term for used in named.values() for term in used}
+    unique = bm25.rarity(1, view.documents)
+    closeness = scaling.closeness(search.vector_leg, search.scale_depth, search.unrelated)
+
+    matches = keyword.score(Evidence(words=words.of(found, facts, names, unique)), {})
+    best = sorted(facts, key=lambda key: (matches[key] + closeness.get(key, 0), key), reverse=True)
+    long = weights.longness([facts[key].length for key in best[:_LINKED]])
+    threaded = [key for key in best[:_LINKED] if facts[key].thread]
+    around = candidates.neighbours(view, threaded, neighbours.DISTANCES)
+    # A neighbour becomes a candidate only if it is in scope.
+    new = {other for key in best[:_WIDENED] for other in around.get(key, ()) if other}
+    facts |= candidates.by_key(view, new - facts.keys())
+
+    evidence = Evidence(
+        intent=intent.of(query.text),
+        periods=search.periods,
+        authors=named,
+        now=records.now(),
+        recency_weight=query.recency_weight,
+        importance_weight=query.importance_weight,
+        facts=facts,
+        shapes={key: shape.of(each.opening) for key, each in facts.items()},
+        links=_links(around, facts),
+        words=words.of(found, facts, names, unique),
+        closeness=closeness,
+        rerank_scores=search.rerank_scores,
+    )
+    one_leg = not (search.keyword_leg and search.vector_leg)
+    tally = fusion.Tally(weights.blend(long, one_leg=one_leg), dict.fromkeys(facts, 0.0))
+    tally = tally.add(signals.MATCH, evidence).add(signals.PREFERENCE, evidence)
+    return search._replace(
+        facts={**search.facts, **facts},
+        evidence=evidence,
+        longness=long,
+        tally=tally,
+        ranking=tally.ranking(),
+    )
+
+
+def _links(around: Mapping[int, Sequence[int | None]], known: Mapping[int, object]) -> list[Link]:
+    """Each pair of candidates that are neighbours, in both directions."""
+    pairs = {
+        pair
+        for key, others in around.items()
+        for other, distance in zip(others, neighbours.DISTANCES, strict=True)
+        if other is not None and other in known
+        for pair in ((key, other, distance), (other, key, -distance))
+    }
+    return list(map(Link._make, pairs))

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from woodfrog_memory.search import relevance
+from woodfrog_memory.spaces.anchors import TEXTS, Anchors
+
+QUERY = np.array([1, 0], np.float32)
+
+
+def at(cosine):
+    return np.array([[cosine, (1 - cosine**2) ** 0.5]], np.float32)
+
+
+def test_anchors_are_embedded_once_and_one_on_the_querys_subject_is_ignored():
+    anchors = Anchors()
+    anchors.add(anchors.wanted(), [at(0.99), None, *[at(0.7)] * (len(TEXTS) - 2)])
+    assert (anchors.wanted(), anchors.unrelated(QUERY)) == ([], pytest.approx(0.7))
+
+
+def test_after_a_failure_anchors_go_one_at_a_time_until_all_are_in():
+    anchors = Anchors()
+    anchors.failed()
+    for text in TEXTS:
+        assert anchors.wanted() == [text]
+        anchors.add([text], [at(0.5)])
+        assert anchors.unrelated(QUERY) == pytest.approx(0.5)
+    assert anchors.wanted() == []
+
+
+def test_meaning_is_the_same_for_models_that_use_different_ranges():
+    assert relevance.meaning(0.875, 0.75) == relevance.meaning(0.5, 0)
+    assert relevance.meaning(1, 1) == 0
