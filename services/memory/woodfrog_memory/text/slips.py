@@ -16,15 +16,15 @@ _ALPHABETS = [
 
 
 @functools.lru_cache(maxsize=256)
-def of(word: str, *, first_letter: bool) -> tuple[str, ...]:
-    """Their terms, in order. `first_letter` says whether the slip may be in that letter.
+def of(word: str, right: int) -> tuple[str, ...]:
+    """Their terms, in order. The first `right` letters are taken to be right.
 
     The words are varied before they are stemmed, since a slip in an ending changes the stem.
     """
     word = terms.folded(word)
     alphabet = next((each for each in _ALPHABETS if any(letter in each for letter in word)), "")
     variants = []
-    for at in range(0 if first_letter else 1, len(word) + 1):
+    for at in range(right, len(word) + 1):
         head, tail = word[:at], word[at:]
         variants += [head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]]
         variants += [head + letter + rest for rest in (tail, tail[1:]) for letter in alphabet]

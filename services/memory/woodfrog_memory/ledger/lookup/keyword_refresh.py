@@ -13,7 +13,7 @@ from woodfrog_memory.ledger.lookup import keywords
 from woodfrog_memory.ledger.sql import among
 from woodfrog_memory.text import terms
 
-# Measured: a step of this size holds up writers for about 50 ms.
+# Measured: a step of this size holds up writers for about 40 ms.
 _STEP_MEMORIES, _STEP_CHARACTERS = 500, 128 << 10
 # Followed by a key, this says that the memories below that key have their old entries.
 _UNDER_WAY = f"{terms.ANALYZER} except below "

@@ -90,13 +90,15 @@ def _away(count: str, unit: float, ahead: bool, now: datetime) -> Period:
     near, far, fade = max(least - unit / 3, 0), most + unit / 3, max(1.5 * unit, most / 4)
     if unit > 1:
         fade = max(unit / 2, most / 6)
-    return _offsets(*((near, far) if ahead else (-far, -near)), unit, (fade, fade), now)
+    start, end = (near, far) if ahead else (-far, -near)
+    return _offsets(start, end, unit, (fade, fade), now)
 
 
 def _up_to(count: str, unit: float, ahead: bool, now: datetime) -> Period:
     length = _count(count)[1] * unit
     fade = max(length / 4, min(unit, 1))
-    return _offsets(*((0, length) if ahead else (-length, 0)), unit, (fade, fade), now)
+    start, end = (0, length) if ahead else (-length, 0)
+    return _offsets(start, end, unit, (fade, fade), now)
 
 
 def _offsets(
