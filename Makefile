@@ -8,6 +8,8 @@ READY := .venv/ready
 KERNEL := $(wildcard $(addprefix services/embedder/*/backends/local/int8/,*.c *.h building.py))
 PEERS := .tools/peers/ready
 DATA ?= ../shared/data/locomo
+FAULTS ?= 1000
+DEPLOYMENTS ?= 4
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 export PYTHON
 
@@ -42,8 +44,9 @@ test-deploy: $(READY) ## Check deploy/ against a real Kubernetes API server (nee
 	scripts/install-kubernetes-tools
 	$(PYTEST) tests/deploy $(ARGS)
 
-soak: $(READY) ## Kill and freeze the services 200 times under traffic
-	WOODFROG_TEST_FAULTS=200 $(BIN)/pytest --timeout 0 -s tests/robustness/test_faults.py $(ARGS)
+soak: $(READY) ## Strike with FAULTS=1000 faults under traffic, on SQLite and PostgreSQL side by side
+	WOODFROG_TEST_FAULTS=$(FAULTS) WOODFROG_TEST_DEPLOYMENTS=$(DEPLOYMENTS) $(BIN)/pytest \
+		--numprocesses $(DEPLOYMENTS) --maxschedchunk 1 --timeout 0 -rP tests/robustness/test_faults.py $(ARGS)
 
 $(PEERS): benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv .tools/peers

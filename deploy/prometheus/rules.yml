@@ -197,6 +197,41 @@ groups:
           summary: "{{ $labels.instance }} cannot read its token file."
           runbook_url: docs/operations/runbook.md#woodfrogtokenfileunreadable
 
+      # Does its background work get done? During an outage jobs fail too, and other alerts say so.
+
+      - alert: WoodfrogIndexRebuildFailing
+        expr: |
+          woodfrog_job_failing{name="index_build"} == 1
+          unless on (job, instance) woodfrog_degraded{reason=~"INDEX_UNAVAILABLE|LEDGER_UNAVAILABLE"} == 1
+        for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: The vector index of space {{ $labels.space }} serves, but cannot be rebuilt.
+          runbook_url: docs/operations/runbook.md#woodfrogindexrebuildfailing
+
+      - alert: WoodfrogCleanupFailing
+        expr: |
+          woodfrog_job_failing{name=~"index_cleanup|sweep"} == 1
+          unless on (job, instance) woodfrog_degraded{reason=~"INDEX_UNAVAILABLE|LEDGER_UNAVAILABLE"} == 1
+        for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $labels.instance }} cannot remove old data: its job {{ $labels.name }} fails."
+          runbook_url: docs/operations/runbook.md#woodfrogcleanupfailing
+
+      - alert: WoodfrogJobFailing
+        expr: |
+          woodfrog_job_failing{name!~"index_build|index_cleanup|sweep"} == 1
+          unless on (job, instance) woodfrog_degraded{reason!="INDEX_BEHIND"} == 1
+        for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: The job {{ $labels.name }} keeps failing at {{ $labels.instance }}.
+          runbook_url: docs/operations/runbook.md#woodfrogjobfailing
+
       # Do the processes start, and stay up?
 
       # Either witness is enough.

@@ -14,6 +14,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
+# Guessed: how late a busy machine may be in waking a client whose deadline has passed.
+_SLACK_SECONDS = 2
+
 
 class Version(NamedTuple):
     namespace: str
@@ -48,8 +51,22 @@ class Read:
     found: tuple
     #: The word that was searched for. None: it was a list.
     word: str | None = None
-    degraded: bool = False
+    #: The reasons, if it was degraded.
+    degraded: tuple = ()
     pending: int = 0
+    #: The ids of the hits whose similarity is not that of their text to the word.
+    misjudged: tuple = ()
+
+
+@dataclass(frozen=True)
+class Call:
+    """How long a client waited for one call."""
+
+    what: str
+    seconds: float
+    timeout: float
+    #: It timed out, although its replica was running and the timeout was ample.
+    unanswered: bool = False
 
 
 class Violation(NamedTuple):
@@ -71,6 +88,15 @@ def check(writes, reads, history):
     for read in reads:
         violations += _check_read(read, namespaces[read.namespace])
     return violations
+
+
+def check_waits(calls):
+    """The violations of this: no call outlasts its deadline, and a running replica answers."""
+    late = [call for call in calls if call.seconds > call.timeout + _SLACK_SECONDS]
+    return [
+        *(Violation("wait past a deadline", str(call)) for call in late),
+        *(Violation("no answer", str(call)) for call in calls if call.unanswered),
+    ]
 
 
 def _check_writes(writes, versions):
@@ -140,6 +166,8 @@ def _check_read(read, timelines):
                 )
             elif place > newest:
                 yield Violation("memory from the future", f"{version} {when}")
+    if read.misjudged:
+        yield Violation("wrong similarity", f"{read.misjudged} {when}")
     found = Counter(version.id for version in read.found)
     if len(found) < len(read.found):
         yield Violation("memory returned twice", f"{found.most_common(1)} {when}")

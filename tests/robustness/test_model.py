@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.robustness.model import Read, Version, Write, check
+from tests.robustness.model import Call, Read, Version, Write, check, check_waits
 
 KEY = ("ana", "m1")
 FIRST, SECOND, GONE = (
@@ -29,7 +29,7 @@ LEGAL = {
     ),
     "a failed delete that happened": ([FAILED_DELETE], [read(9)], [GONE]),
     "nothing, before the first write has ended": ([], [read(0)], []),
-    "a miss in a degraded answer": ([], [read(9, word="blue", degraded=True)], []),
+    "a miss in a degraded answer": ([], [read(9, word="blue", degraded=("WHY",))], []),
     "a miss that is counted as pending": ([], [read(9, word="blue", pending=1)], []),
 }
 ILLEGAL = [
@@ -49,8 +49,9 @@ ILLEGAL = [
     ("memory returned twice", [], [read(9, FIRST, FIRST)], []),
     ("missing memory", [], [read(9)], []),
     ("missing memory", [FAILED_DELETE], [read(9)], []),
-    ("missing memory", [], [read(9, word="red", degraded=True)], []),
+    ("missing memory", [], [read(9, word="red", degraded=("WHY",))], []),
     ("unmarked degradation", [], [read(9, word="blue")], []),
+    ("wrong similarity", [], [read(9, FIRST, word="red", misjudged=("m1",))], []),
 ]
 
 
@@ -63,3 +64,8 @@ def test_a_legal_history_passes(writes, reads, history):
 def test_each_kind_of_violation_is_caught(kind, writes, reads, history):
     found = check([ADD, *writes], reads, [FIRST, *history])
     assert [violation.kind for violation in found] == [kind]
+
+
+def test_a_call_may_time_out_but_not_late_and_not_on_a_running_replica():
+    calls = [Call("add", 1.6, 1.5), Call("add", 9, 1.5), Call("get", 5, 5, unanswered=True)]
+    assert [each.kind for each in check_waits(calls)] == ["wait past a deadline", "no answer"]

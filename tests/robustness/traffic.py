@@ -6,8 +6,11 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
-from tests.robustness.model import Read, Version, Write
+from tests.robustness.model import Call, Read, Version, Write
+from tests.support import fake_embedder
+from tests.support.processes import wait_until
 from woodfrog import Client
 from woodfrog.errors import NotFoundError, OverloadedError, UnavailableError
 
@@ -18,6 +21,10 @@ WORDS = ("alder", "birch", "cedar", "hazel", "larch", "maple", "rowan", "willow"
 CLIENTS = 4
 # Shorter than many freezes, so that writes time out and take effect later.
 _TIMEOUT = 1.5
+# Ample for a busy machine, and less than the 10 s after which a frozen index worker is ended.
+_PATIENT_TIMEOUT = 6
+# The longest pause between two calls of one client. The soak's CPU time is mostly these calls.
+_PAUSE = 0.15
 
 
 def version_of(memory):
@@ -33,15 +40,27 @@ def read(client, namespace, word=None):
     answer = client.search(word, namespace=namespace, limit=100, on_degraded="allow_empty")
     assert answer.degraded == bool(answer.reasons), answer
     found = tuple(version_of(hit.memory) for hit in answer.hits)
-    return Read(namespace, start, time.monotonic(), found, word, answer.degraded, answer.pending)
+    end = time.monotonic()
+    misjudged = tuple(
+        hit.memory.id
+        for hit in answer.hits
+        if (given := hit.explanation.similarity) is not None
+        and abs(given - fake_embedder.similarity(word, hit.memory.text)) > 0.01
+    )
+    return Read(
+        namespace, start, end, found, word, tuple(answer.reasons), answer.pending, misjudged
+    )
 
 
 class Traffic:
     """It runs for the length of a `with`. Clients share all memories, and use any replica."""
 
     def __init__(self, targets, seed):
-        self.writes, self.reads, self.failures = [], [], Counter()
+        self.writes, self.reads, self.calls = [], [], []
+        #: The reasons of the calls that failed, and of the answers that were degraded.
+        self.failures, self.reasons = Counter(), Counter()
         self._clients = [Client(target, timeout=_TIMEOUT) for target in targets]
+        self._targets = targets
         self._seed, self._serial, self._done = seed, itertools.count(), threading.Event()
         self._pool = ThreadPoolExecutor(CLIENTS)
 
@@ -56,12 +75,46 @@ class Traffic:
             client.close()
         self._raise_surprises()
 
-    def is_whole_since(self, moment):
-        """Whether a write and an undegraded search have both succeeded since."""
-        self._raise_surprises()
-        return any(w.number and w.start > moment for w in self.writes[-50:]) and any(
-            r.word and not r.degraded and r.start > moment for r in self.reads[-50:]
-        )
+    def call_patiently(self, replica, chance, *, writes, during):
+        """Make each kind of call to a replica that is running. It may refuse, but must answer."""
+        namespace = chance.choice(NAMESPACES)
+        with Client(self._targets[replica], timeout=_PATIENT_TIMEOUT) as client:
+
+            def patiently(what):
+                return self._call(f"{what} during {during}", patient=True)
+
+            with patiently("search"):
+                self._read(client, namespace, chance.choice(WORDS))
+            with suppress(NotFoundError), patiently("get"):
+                client.get(chance.choice(IDS), namespace=namespace)
+            with patiently("status"):
+                client.status()
+            if writes:
+                self._write("add", namespace, chance, [client], patiently)
+
+    def wait_until_whole(self, after):
+        """Until a write and an undegraded search that began after this call have succeeded."""
+        moment = time.monotonic()
+
+        def whole():
+            self._raise_surprises()
+            return any(w.number and w.start > moment for w in self.writes[-50:]) and any(
+                r.word and not r.degraded and r.start > moment for r in self.reads[-50:]
+            )
+
+        wait_until(whole, what=f"the way back from {after}")
+
+    @contextmanager
+    def _call(self, what, *, patient=False):
+        """Record how long a call takes. A refusal or a timeout ends the block, and is counted."""
+        start, reason = time.monotonic(), None
+        try:
+            yield
+        except (UnavailableError, OverloadedError) as error:
+            self.failures[reason := error.reason] += 1
+        timeout = _PATIENT_TIMEOUT if patient else _TIMEOUT
+        unanswered = patient and reason in ("TIMEOUT", "UNREACHABLE")
+        self.calls.append(Call(what, time.monotonic() - start, timeout, unanswered))
 
     def _raise_surprises(self):
         for running in self._running:
@@ -70,21 +123,24 @@ class Traffic:
 
     def _run(self, number):
         chance = random.Random(f"{self._seed}:{number}")
-        while not self._done.wait(chance.uniform(0, 0.04)):
+        while not self._done.wait(chance.uniform(0, _PAUSE)):
             client, namespace = chance.choice(self._clients), chance.choice(NAMESPACES)
             (action,) = chance.choices(
                 ("add", "batch", "update", "delete", "search", "list"), (3, 1, 2, 2, 6, 1)
             )
-            if action not in ("search", "list"):
-                self._write(action, namespace, chance)
-                continue
-            try:
-                word = chance.choice(WORDS) if action == "search" else None
-                self.reads.append(read(client, namespace, word))
-            except (UnavailableError, OverloadedError) as error:
-                self.failures[error.reason] += 1
+            if action in ("search", "list"):
+                with self._call(action):
+                    self._read(
+                        client, namespace, chance.choice(WORDS) if action != "list" else None
+                    )
+            else:
+                self._write(action, namespace, chance, self._clients, self._call)
 
-    def _write(self, action, namespace, chance):
+    def _read(self, client, namespace, word):
+        self.reads.append(found := read(client, namespace, word))
+        self.reasons.update(found.degraded)
+
+    def _write(self, action, namespace, chance, clients, call):
         texts = {
             id_: None if action == "delete" else self._new_text(chance)
             for id_ in chance.sample(IDS, 4 if action == "batch" else 1)
@@ -94,14 +150,12 @@ class Traffic:
         # Some callers give up at once. The others repeat the request, on any replica.
         for _ in range(chance.choice((1, 4))):
             try:
-                memories = _send(chance.choice(self._clients), action, texts, common)
+                with call(action):
+                    memories = _send(chance.choice(clients), action, texts, common)
+                    numbers = {memory.id: memory.version for memory in memories}
+                    assert numbers.keys() == texts.keys()
+                    break
             except NotFoundError:
-                break
-            except (UnavailableError, OverloadedError) as error:
-                self.failures[error.reason] += 1
-            else:
-                numbers = {memory.id: memory.version for memory in memories}
-                assert numbers.keys() == texts.keys()
                 break
         end = time.monotonic()
         for id_, text in texts.items():

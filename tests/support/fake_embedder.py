@@ -77,6 +77,12 @@ def _word_vector(word, seed, dimension):
     return generator.standard_normal(dimension, dtype=np.float32)
 
 
+def similarity(first, second):
+    """The cosine of two short texts, with the default behaviour."""
+    vectors = (_embed(text, DEFAULTS["model"], DEFAULTS["dimension"]) for text in (first, second))
+    return float(np.dot(*(np.frombuffer(each.vectors, np.float32) for each in vectors)))
+
+
 def _embed(text, seed, dimension):
     if "CRASH" in text:
         os._exit(70)

@@ -12,7 +12,7 @@ class MemorySettings(ServiceSettings):
     ledger_url: SecretStr | None = None
     """A postgresql:// URL for the ledger. By default it is a SQLite file in the data folder."""
     qdrant_url: str | None = None
-    """A Qdrant server for the vector index. By default the index is in the data folder."""
+    """A Qdrant server for the vector index, such as http://host:6333. By default, none is used."""
     qdrant_api_key: SecretStr | None = None
     """That server's API key."""
     qdrant_shards: int = Field(1, ge=1)
@@ -26,7 +26,7 @@ class MemorySettings(ServiceSettings):
     next_embedders: dict[str, str] = {}
     """For `reindex`: a space's name, with the address of an embedder that has its next model."""
     query_deadline: Seconds = 2
-    """The timeout of a call to the embedder while a search or a single write waits for it."""
+    """How long a search or a single write waits for the embedder, and for the vector index."""
     batch_deadline: Seconds = 30
     """The timeout of a call to the embedder for a batch of memories."""
     revalidate_interval: Seconds = 2

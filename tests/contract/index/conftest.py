@@ -18,11 +18,11 @@ class OneAtATime:
     """Local mode is not safe for threads, as a server is."""
 
     def __init__(self):
-        self._client, self._turn = QdrantClient(":memory:"), threading.Lock()
+        self._client, self.turn = QdrantClient(":memory:"), threading.Lock()
 
     def __getattr__(self, name):
         def call(*arguments, **options):
-            with self._turn:
+            with self.turn:
                 return getattr(self._client, name)(*arguments, **options)
 
         return call

@@ -41,20 +41,22 @@ async def test_one_that_is_behind_the_pruned_log_starts_over_and_never_skips(led
     assert builds("behind") == before + 1
 
 
-async def test_verify_compares_contents_and_repairs_by_a_rebuild(ledger, new_backend):
+@pytest.mark.parametrize("repair", [False, True])
+async def test_verify_compares_contents_and_a_wrong_index_is_rebuilt(ledger, new_backend, repair):
     keys = ledger.add(ledger.vectors(10))
     async with ledger.followed(new_backend()) as follower:
         await ledger.whole(follower)
     backend = new_backend()
     index, mark = backend.open()
-    index.remove([points.point_id(keys[3])])
+    index.remove([points.point_id(key) for key in keys[3:5]])
     index.upsert([p for key in (keys[4], 500) for p in points.of_text(key, 1, ledger.vectors(1))])
     index.save(mark.position)
     backend.close()
     async with ledger.followed(new_backend()) as follower:
-        check = await follower.verify(repair=False)
+        check = await follower.verify(repair)
         assert (check.missing_count, check.extra_count, check.different_count) == (1, 1, 1)
-        assert (await follower.verify(repair=True)).repaired
+        assert (check.repaired, follower.outage is None) == (repair, repair)
+        await ledger.whole(follower)
         assert await everything(follower, ledger) == keys
 
 

@@ -41,6 +41,7 @@ def test_every_job_is_listed_and_succeeds(new_stack):
         "backup_schedule",
         "erase",
         "gauges",
+        "index_cleanup",
         "indexing",
         "keyword_refresh",
         "ledger_probe",
@@ -48,9 +49,18 @@ def test_every_job_is_listed_and_succeeds(new_stack):
         "spaces",
         "sweep",
     ]
-    per_space = ["backlog", "embedder_probe", "index_build", "index_follow", "index_watch"]
+    per_space = [
+        "backlog",
+        "embedder_probe",
+        "index_build",
+        "index_cleanup",
+        "index_follow",
+        "index_patrol",
+        "index_probe",
+        "index_watch",
+    ]
     expected = [(name, None) for name in whole_service] + [(name, "default") for name in per_space]
-    for name, _ in expected:
+    for name in {name for name, _ in expected} - {"index_patrol"}:  # it first runs after 30 s
         assert job_once(stack, name, "ok").last_success_time
         assert stack.metric("woodfrog_job_last_success_time_seconds", name=name) > 0
     assert [(job.name, job.space) for job in stack.client.status().jobs] == expected

@@ -19,7 +19,7 @@ from woodfrog_memory.app.parts.monitor import REASONS
 MINUTES = 240
 
 
-def series(service, name, instance="one", **labels):
+def series(service, name, /, instance="one", **labels):
     labels |= {"job": f"woodfrog-{service}", "instance": instance}
     return name + "{" + ",".join(f'{key}="{value}"' for key, value in labels.items()) + "}"
 
@@ -56,6 +56,10 @@ def degraded(reason):
 
 def handled(code):
     return series("memory", "grpc_server_handled_total", grpc_code=code)
+
+
+def failing(name):
+    return series("memory", "woodfrog_job_failing", name=name, space="default")
 
 
 def embedders(phase):
@@ -202,6 +206,19 @@ CASES = {
     ),
     "a burst of push-back": Case(
         {handled("ResourceExhausted"): grows(during(10, 500))}, quiet="WritesPushedBack"
+    ),
+    "rebuilds keep failing": Case({failing("index_build"): during(20)}, "IndexRebuildFailing"),
+    "old indexes stay": Case({failing("index_cleanup"): during(20)}, "CleanupFailing"),
+    "old memories stay": Case({failing("sweep"): during(20)}, "CleanupFailing"),
+    "another job keeps failing": Case({failing("spaces"): during(20)}, "JobFailing"),
+    "jobs fail for a while": Case(
+        {failing(name): during(10) for name in ("index_build", "sweep", "spaces")},
+        quiet="IndexRebuildFailing CleanupFailing JobFailing",
+    ),
+    "jobs fail because of an outage": Case(
+        {failing(name): during(20) for name in ("index_build", "index_cleanup", "index_follow")}
+        | {degraded("INDEX_UNAVAILABLE"): during(20)},
+        "DegradedTooLong",
     ),
     "the token file is gone": Case({TOKENS_OK: during(9, 0, 1)}, "TokenFileUnreadable"),
     "the token file is replaced": Case({TOKENS_OK: during(1, 0, 1)}, quiet="TokenFileUnreadable"),

@@ -170,6 +170,16 @@ spec:
             summary: "{{ $value }} memories in space {{ $labels.space }} are found by keyword only."
             runbook_url: docs/operations/runbook.md#woodfrogmemoriessetaside
 
+        # Where erasures never pause, one is always under way. So this asks whether any has finished.
+        - alert: WoodfrogErasureUnfinished
+          expr: woodfrog_unscrubbed_erasures > 0 unless changes(woodfrog_scrubbed_erasures[5m]) > 0
+          for: 1h
+          labels:
+            severity: ticket
+          annotations:
+            summary: Erased memories are still in the files of {{ $labels.instance }}.
+            runbook_url: docs/operations/runbook.md#woodfrogerasureunfinished
+
         - alert: WoodfrogWritesPushedBack
           expr: |
             sum by (job, instance) (
@@ -192,6 +202,41 @@ spec:
           annotations:
             summary: "{{ $labels.instance }} cannot read its token file."
             runbook_url: docs/operations/runbook.md#woodfrogtokenfileunreadable
+
+        # Does its background work get done? During an outage jobs fail too, and other alerts say so.
+
+        - alert: WoodfrogIndexRebuildFailing
+          expr: |
+            woodfrog_job_failing{name="index_build"} == 1
+            unless on (job, instance) woodfrog_degraded{reason=~"INDEX_UNAVAILABLE|LEDGER_UNAVAILABLE"} == 1
+          for: 15m
+          labels:
+            severity: ticket
+          annotations:
+            summary: The vector index of space {{ $labels.space }} serves, but cannot be rebuilt.
+            runbook_url: docs/operations/runbook.md#woodfrogindexrebuildfailing
+
+        - alert: WoodfrogCleanupFailing
+          expr: |
+            woodfrog_job_failing{name=~"index_cleanup|sweep"} == 1
+            unless on (job, instance) woodfrog_degraded{reason=~"INDEX_UNAVAILABLE|LEDGER_UNAVAILABLE"} == 1
+          for: 15m
+          labels:
+            severity: ticket
+          annotations:
+            summary: "{{ $labels.instance }} cannot remove old data: its job {{ $labels.name }} fails."
+            runbook_url: docs/operations/runbook.md#woodfrogcleanupfailing
+
+        - alert: WoodfrogJobFailing
+          expr: |
+            woodfrog_job_failing{name!~"index_build|index_cleanup|sweep"} == 1
+            unless on (job, instance) woodfrog_degraded{reason!="INDEX_BEHIND"} == 1
+          for: 15m
+          labels:
+            severity: ticket
+          annotations:
+            summary: The job {{ $labels.name }} keeps failing at {{ $labels.instance }}.
+            runbook_url: docs/operations/runbook.md#woodfrogjobfailing
 
         # Do the processes start, and stay up?
 

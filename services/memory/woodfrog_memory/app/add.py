@@ -145,7 +145,7 @@ async def _preview(service: Service, draft: Draft, caller: Caller) -> single_add
             await asyncio.wait_for(active.index.catch_up(), deadline.shrink(limit))
         thresholds = Thresholds(model.name, settings.duplicate_thresholds)
         preview.similar, complete = await similar.find(
-            IndexSource(service.database, active),
+            IndexSource(service.database, active, deadline),
             Scope(
                 draft.namespace, space=draft.content.space, tenant=caller.tenant(draft.namespace)
             ),

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from woodfrog_memory.index import points
+from woodfrog_memory.index import comparison, points
 from woodfrog_memory.index.source import Source
-from woodfrog_memory.index.vector_index import DamagedError, Index, Mark
+from woodfrog_memory.index.vector_index import DamagedError, Index, Mark, SelfChecking
 from woodfrog_memory.ledger.embeddings.vectors import Stored
 
 # Measured: the embedded index stores this many in about 3 ms, for which a search may have to wait.
@@ -26,7 +26,9 @@ class Build:
         self.texts, self.changed_at = 0, time.monotonic()
         #: Set at the first fault, from any thread.
         self.broken = False
-        self._saved = mark.position
+        self._in_doubt = mark.in_doubt
+        # Opening an index may change its files, so it is saved once even if nothing is applied.
+        self._saved: int | None = None
         self._catching_up = asyncio.Lock()
 
     @property
@@ -71,6 +73,22 @@ class Build:
         if (position := self.position) != self._saved:
             await self._source.call(self.index.save, position)
             self._saved = position
+
+    async def scan(self, start: int, limit: int) -> list[points.Point]:
+        return await self._source.call(self.index.scan, start, limit)
+
+    async def check(self) -> None:
+        """Have the index check itself, if it can."""
+        if isinstance(self.index, SelfChecking):
+            await self._source.call(self.index.check)
+
+    async def prove(self) -> None:
+        """Raise unless a build that was just opened, or filled, can be trusted."""
+        await self.audit()
+        if self._in_doubt:
+            check = await comparison.compare(self._source, self.scan, self.position, 0, "")
+            comparison.require_whole(check)
+            self._in_doubt = False
 
     async def audit(self) -> int:
         """A quick check that raises if points are lost. It returns the number of surplus texts."""

@@ -4,9 +4,7 @@ While there is a live build, it makes a new one beside it whenever an erasure, g
 calls for that. While there is none, it opens the published build, or makes one if it cannot.
 """
 
-import asyncio
 import time
-from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from woodfrog.errors import Reason
@@ -16,7 +14,7 @@ from woodfrog_memory.index.live import LiveBuild
 from woodfrog_memory.index.repairs import Repairs
 from woodfrog_memory.index.schedule import BuildReason
 from woodfrog_memory.index.source import Source
-from woodfrog_memory.index.vector_index import Backend, BusyError, FaultError, Mark
+from woodfrog_memory.index.vector_index import AlteredError, Backend, BusyError, FaultError, Mark
 from woodfrog_memory.model.jobs import DONE, MORE, WAITING, Job, Pause
 
 # Guessed: opening an index counts as an outage once it has taken this long.
@@ -24,13 +22,10 @@ _SLOW_OPENING_SECONDS = 10.0
 # A new generation's first texts can arrive before its index is made. That is not an outage.
 _FIRST_TEXTS = 1000
 
-#: Deletes the indexes of all generations but the given ones, and if told to, of other epochs too.
-Discard = Callable[[Collection[int], bool], None]
-
 
 @dataclass(frozen=True)
 class _Setback:
-    """An attempt to clean up after a build, or to replace it, that came to nothing."""
+    """An attempt to replace a build that came to nothing."""
 
     build: Build
     #: No new attempt is made for this build before then, on the monotonic clock.
@@ -51,14 +46,11 @@ class Builder:
         backend: Backend,
         live: LiveBuild,
         repairs: Repairs,
-        discard: Discard,
         space: str,
         interval: float,
     ) -> None:
         self._source, self._backend, self._live, self._repairs = source, backend, live, repairs
-        self._discard, self._space, self._interval = discard, space, interval
-        #: The latest build whose predecessors have all been deleted.
-        self.cleaned: Build | None = None
+        self._space, self._interval = space, interval
         self._no_growth_before = 0.0
         self._setback: _Setback | None = None
         self.job = Job("index_build", self._step, min(1.0, interval), space)
@@ -100,10 +92,15 @@ class Builder:
                     elif self._repairs.pending:
                         reason = "repair"
                     else:
-                        await build.audit()
+                        await build.prove()
+                        # Without checksums, a change may have done harm that shows only later. So
+                        # that build serves, but `_reason_to_build` has it replaced.
+                        if not opened[1].in_doubt:
+                            live.altered = None
                         return build
                 await source.call(build.index.close)
-        except faults.BEYOND_REPAIR as error:
+        # Files that change even while they are being opened cannot be vouched for.
+        except (*faults.BEYOND_REPAIR, AlteredError) as error:
             reason = faults.reason_to_rebuild(error)
             live.report_outage(FaultError(f"{error}; it is being rebuilt from the ledger"))
         else:
@@ -112,15 +109,12 @@ class Builder:
         return reason
 
     async def _renew(self, build: Build) -> Pause:
-        """Clean up after the live build, or replace it. It stays in use if either fails."""
+        """Replace the live build, if there is a reason to. It stays in use if that fails."""
         # The job keeps stepping during a long pause, so that it can react if the live build fails.
         if (last := self._setback) and last.build is build and time.monotonic() < last.until:
             return last.report()
-        began, cleaning = time.monotonic(), self.cleaned is not build
+        began = time.monotonic()
         try:
-            if cleaning:
-                await self._delete_predecessors(build)
-                return MORE
             reason = self._reason_to_build(build)
             if reason is None or not await self._source.call(build.index.is_current):
                 return DONE
@@ -128,8 +122,8 @@ class Builder:
         except Exception as error:  # noqa: BLE001 - `report` raises it, in words that are safe
             self._repairs.fail(error)
             pause = schedule.pause_after_failure(time.monotonic() - began, self._interval)
-            what = "old index data could not be removed" if cleaning else "the rebuild failed"
-            failure = "" if isinstance(error, BusyError) else f"{what}: {faults.describe(error)}"
+            busy = isinstance(error, BusyError)
+            failure = "" if busy else f"the rebuild failed: {faults.describe(error)}"
             self._setback = _Setback(build, time.monotonic() + pause, failure)
             return self._setback.report()
         # Resting for as long as the build took keeps growth from using more than half the time.
@@ -137,7 +131,7 @@ class Builder:
         return MORE
 
     def _reason_to_build(self, build: Build) -> BuildReason | None:
-        if self._repairs.pending:
+        if self._repairs.pending or self._live.altered == build.index.name:
             return "repair"
         if build.holds_erased:
             return "erasure"
@@ -164,13 +158,3 @@ class Builder:
                         await live.swap(fresh)
         self._repairs.succeed(requests)
         return fresh
-
-    async def _delete_predecessors(self, build: Build) -> None:
-        """Delete all that came before a build. Only then are erased vectors gone from the disk."""
-        await asyncio.sleep(self._backend.grace)  # other replicas may still be using them
-        await self._source.call(build.index.sweep)
-        # Other epochs are deleted only the first time. Otherwise a restored store and its original
-        # would keep deleting each other's index on a shared server.
-        other_epochs = self.cleaned is None
-        await self._source.call(self._discard, await self._source.all_generations(), other_epochs)
-        self.cleaned = build

@@ -20,6 +20,10 @@ def describe(error: Exception) -> str:
     return str(error) if known else f"it raised {type(error).__name__}"
 
 
+def not_removed(error: Exception) -> WoodfrogError:
+    return Reason.INDEX_UNAVAILABLE.error(f"old index data could not be removed: {describe(error)}")
+
+
 def unavailable(error: Exception, retry_after: float | None = None) -> WoodfrogError:
     return Reason.INDEX_UNAVAILABLE.error(
         f"the vector index is unavailable: {describe(error)}", retry_after=retry_after

@@ -1,34 +1,44 @@
 """The vector index of one generation, as the rest of the service uses it.
 
-Three jobs keep it working. `follower.py` applies the ledger's changes, `watcher.py` saves the
-position and watches for loss, and `builder.py` opens the index and makes new builds.
+Six jobs keep it working. `builder.py` opens the index and makes new builds, and `cleaner.py`
+deletes the old ones. `follower.py` applies the ledger's changes, and `watcher.py` saves the
+position and watches for loss. `calls.py` notices when it stops answering, and `patrol.py` looks for
+damage.
 """
 
 import asyncio
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from woodfrog.errors import WoodfrogError
 from woodfrog.settings import MemorySettings
-from woodfrog_memory.index import comparison, points
+from woodfrog_memory import outages
+from woodfrog_memory.index import comparison, faults, points
 from woodfrog_memory.index.backends import selection
 from woodfrog_memory.index.builder import Builder
+from woodfrog_memory.index.calls import Calls
+from woodfrog_memory.index.cleaner import Cleaner
 from woodfrog_memory.index.follower import Follower
 from woodfrog_memory.index.live import LiveBuild
+from woodfrog_memory.index.patrol import Patrol
 from woodfrog_memory.index.repairs import Repairs
 from woodfrog_memory.index.source import LedgerError, Source
+from woodfrog_memory.index.threads import DaemonThreads
 from woodfrog_memory.index.vector_index import Backend, FaultError
 from woodfrog_memory.index.watcher import Watcher
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.embeddings.generations import Generation
 from woodfrog_memory.ledger.store import Store
 from woodfrog_memory.model.checks import Check
+from woodfrog_memory.model.deadlines import NO_DEADLINE, Deadline
 from woodfrog_memory.model.recovery import Outage
 
-_JOB_THREADS, _SEARCH_THREADS = 5, 4
-_LAST_SAVE_SECONDS = 2
+_JOB_THREADS = 7
+# Guessed: how long the service waits for each of these when it stops.
+_LAST_SAVE_SECONDS, _CLOSE_SECONDS = 2, 2
 
 
 class GenerationIndex:
@@ -47,40 +57,54 @@ class GenerationIndex:
 
         space, interval = generation.space, settings.revalidate_interval
         backend = backend or selection.backend(settings, store, generation)
-        threads = ThreadPoolExecutor(_JOB_THREADS, "index")
+        threads = DaemonThreads(_JOB_THREADS, "index")
         source, repairs = Source(database, store.epoch, generation.key, threads), Repairs()
         live = LiveBuild(
             source,
-            space,
             interval,
             probe=lambda: self._builder.probe(),
-            on_outage=lambda: self._follower.release_waiters(),
+            on_change=self._note_outage,
             on_new_build=self._wake_all,
         )
-        self._builder: Builder = Builder(source, backend, live, repairs, discard, space, interval)
+        self._calls = Calls(
+            live,
+            _probe(generation),
+            space,
+            limit=settings.query_deadline,
+            interval=interval,
+            on_change=self._note_outage,
+        )
+        self._builder: Builder = Builder(source, backend, live, repairs, space, interval)
+        self._cleaner = Cleaner(
+            source, live, discard, space, grace=backend.grace, interval=interval
+        )
         self._follower: Follower = Follower(
             live, space, only_writer=database.embedded, on_erasure=self._builder.job.wake.set
         )
         watcher = Watcher(source, backend, live, repairs, space, interval)
-        self.jobs = [self._builder.job, self._follower.job, watcher.job]
+        patrol = Patrol(source, live, space)
+        parts = (self._builder, self._cleaner, self._follower, watcher, self._calls, patrol)
+        self.jobs = [part.job for part in parts]
         self._space, self._backend, self._source = space, backend, source
         self._live, self._repairs, self._closed = live, repairs, False
-        # Searches have threads of their own, so that they never queue behind a build.
-        self._search_threads = ThreadPoolExecutor(_SEARCH_THREADS, "index-search")
+        self._report = outages.reporter("index", space=space)
+        self._outage_since: int | None = None
 
     @property
     def position(self) -> int | None:
         """The last change that `search` reflects, or None while the index cannot be searched."""
-        return self._live.position
+        return None if self._calls.stall.outage else self._live.position
 
     @property
     def outage(self) -> Outage | None:
-        return self._live.recovery.outage
+        """Why it cannot be searched. A stall that turns into a fault is one outage."""
+        outage = self._live.recovery.outage or self._calls.stall.outage
+        return outage and replace(outage, since=self._outage_since or outage.since)
 
     @property
     def scrubbed_erasures(self) -> int:
         """How many of the store's erasures have left this index's files."""
-        return self._builder.cleaned.erasures if self._builder.cleaned else 0
+        return self._cleaner.cleaned.erasures if self._cleaner.cleaned else 0
 
     def wake(self) -> None:
         """The change log has grown."""
@@ -97,20 +121,24 @@ class GenerationIndex:
         namespace_keys: Sequence[int],
         limit: int,
         among: Sequence[int] | None = None,
+        caller: Deadline = NO_DEADLINE,
     ) -> list[tuple[int, float]]:
         """The closest vector keys, best first, each with the cosine of its closest window."""
-        if self._live.build is None:
-            raise self._live.recovery.why_not().error()
-        return await asyncio.get_running_loop().run_in_executor(
-            self._search_threads,
-            self._live.use,
+        return await self._calls.call(
             lambda index: points.best_texts(index.nearest, vector, namespace_keys, limit, among),
+            caller,
         )
 
     async def verify(self, repair: bool) -> Check:
-        """Compare the contents with the ledger and, if asked, rebuild an index that differs."""
+        """Compare the contents with the ledger. With `repair`, any difference gets a rebuild.
+
+        An index that would give wrong answers is taken out of use and rebuilt in any case. Then
+        `repair` waits for that.
+        """
         check = await self._compare()
         if check.ok or not repair:
+            return check
+        if self._calls.stall.outage and self._live.build:  # a build would only wait behind it
             return check
         request = self._repairs.request()
         self._builder.job.wake.set()
@@ -121,33 +149,64 @@ class GenerationIndex:
         return replace(check, error="it still differs after a rebuild")
 
     async def aclose(self) -> None:
-        build, self._live.recovery.backend, self._closed = self._live.build, None, True
+        build = None if self.position is None else self._live.build
+        self._live.recovery.backend, self._closed = None, True
         self._follower.release_waiters()
         self._repairs.fail(FaultError("it was closed"))
         try:
             # If this fails, the next start only has more changes to apply.
             with suppress(Exception):
                 async with asyncio.timeout(_LAST_SAVE_SECONDS):
-                    if build and not build.broken:
+                    if build:
                         await build.save()
         finally:
-            await asyncio.to_thread(self._backend.close)
-            self._source.threads.shutdown(wait=False, cancel_futures=True)
-            self._search_threads.shutdown(wait=False)
+            # This has a new thread, since all the others may be waiting for a hung index.
+            closer = DaemonThreads(1, "index-close")
+            closed = asyncio.wrap_future(closer.submit(self._backend.close))
+            for threads in (closer, self._source.threads):
+                threads.shutdown(wait=False)
+            self._calls.close()
+            await asyncio.wait([closed], timeout=_CLOSE_SECONDS)
 
     def _wake_all(self) -> None:
-        self.wake()
-        self._builder.job.wake.set()
+        for job in (self._follower.job, self._builder.job, self._cleaner.job):
+            job.wake.set()
+
+    def _note_outage(self) -> None:
+        outage = self.outage
+        if (outage is None) != (self._outage_since is None):
+            self._report(outage)
+        self._outage_since = outage.since if outage else None
+        if outage:
+            self._follower.release_waiters()
 
     async def _compare(self) -> Check:
         async def scan(start: int, limit: int) -> list[points.Point]:
-            return await asyncio.to_thread(self._live.use, lambda index: index.scan(start, limit))
+            return await self._calls.call(lambda index: index.scan(start, limit))
 
         part = f"vector index {self._space}"
         await self.catch_up()
-        if (position := self.position) is None:
-            return Check(part, error=self._live.recovery.why_not().message)
+        build, position = self._live.build, self.position
+        if build is None or position is None:
+            return Check(part, error=(self.outage or self._live.recovery.why_not()).message)
         try:
-            return await comparison.compare(self._source, scan, position, self._backend.grace, part)
+            check = await comparison.compare(
+                self._source, scan, position, self._backend.grace, part
+            )
+            if comparison.is_whole(check):
+                await build.check()
+            else:
+                self._live.fail(build, comparison.damage(check))
         except (WoodfrogError, LedgerError) as error:
             return Check(part, error=str(error))
+        except (FaultError, OSError) as error:
+            if build is self._live.build:  # or else a swap has deleted it meanwhile
+                self._live.fail(build, error)
+                return replace(check, error=faults.unavailable(error).message)
+        return check
+
+
+def _probe(generation: Generation) -> points.Query:
+    """A search that costs next to nothing: no namespace has the key 0."""
+    dimension = generation.model.dimension if generation.model else 0
+    return points.Query(np.eye(1, dimension, dtype=np.float32)[0], [0], 1)

@@ -2,16 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
 from woodfrog.errors import Reason
-from woodfrog_memory import outages
 from woodfrog_memory.index import faults
 from woodfrog_memory.index.build import Build
 from woodfrog_memory.index.schedule import BuildReason
 from woodfrog_memory.index.source import LedgerError, Source
-from woodfrog_memory.index.vector_index import FaultError, Index
+from woodfrog_memory.index.vector_index import AlteredError, FaultError, Index
 from woodfrog_memory.model.jobs import MORE, WAITING, Pause
 from woodfrog_memory.model.recovery import Recovery
 
@@ -19,23 +18,24 @@ T = TypeVar("T")
 
 # Guessed: how soon a job looks again when the ledger could not be read.
 _LEDGER_RETRY_SECONDS = 0.25
+# Guessed: how long a failed or cancelled build waits for its index to close.
+_CLOSE_SECONDS = 2
 
 
 class LiveBuild:
-    """`probe` opens or makes a build. The callbacks hear of an outage, and of a new live build."""
+    """`probe` opens or makes a build. `on_change` is called when an outage begins or ends."""
 
     def __init__(
         self,
         source: Source,
-        space: str,
         interval: float,
         *,
         probe: Callable[[], Awaitable[Build]],
-        on_outage: Callable[[], None],
+        on_change: Callable[[], None],
         on_new_build: Callable[[], None],
     ) -> None:
         self._source, self._interval = source, interval
-        self._on_outage, self._on_new_build = on_outage, on_new_build
+        self._on_new_build = on_new_build
         self._loop = asyncio.get_running_loop()
         self._interruptible: set[asyncio.Timeout] = set()
         self.recovery = Recovery(
@@ -44,12 +44,14 @@ class LiveBuild:
             unavailable=Reason.INDEX_UNAVAILABLE,
             interval=interval,
             probe_timeout=None,  # A rebuild may take any time. Each call in it has its own limit.
-            on_change=outages.reporter("index", space=space),
+            on_change=lambda outage: on_change(),
         )
         #: Held while the published build is checked or replaced.
         self.swapping = asyncio.Lock()
         #: The name of a build that must not be opened again, and why.
         self.condemned: tuple[str, BuildReason] | None = None
+        #: The name of a build whose files something else has changed.
+        self.altered: str | None = None
 
     @property
     def build(self) -> Build | None:
@@ -68,7 +70,7 @@ class LiveBuild:
             except Exception as error:
                 if build is self.build:
                     build.broken = True
-                    self._loop.call_soon_threadsafe(self._fail, build, error)
+                    self._loop.call_soon_threadsafe(self.fail, build, error)
                     raise faults.unavailable(error, self._interval) from error
         raise self.recovery.why_not().error()
 
@@ -99,7 +101,7 @@ class LiveBuild:
         except Exception as error:
             if build is not self.build:  # a swap closed it under the work
                 return MORE
-            self._fail(build, error)
+            self.fail(build, error)
             raise faults.unavailable(error, self._interval) from error
 
     async def bring_back(self, patience: float) -> None:
@@ -109,12 +111,13 @@ class LiveBuild:
             await self.recovery.revalidate()
         finally:
             slow.cancel()
-        (self._on_new_build if self.build else self._on_outage)()
+        if self.build:
+            self._on_new_build()
 
     async def swap(self, fresh: Build) -> None:
         """Replace the live build with one that is at least as far along. Hold `swapping`."""
         async with self.closing_on_error(fresh.index):
-            await fresh.audit()
+            await fresh.prove()
             while (old := self.build) and fresh.position < old.position:
                 await fresh.catch_up()
             if old is None:
@@ -130,22 +133,27 @@ class LiveBuild:
             yield
         except BaseException:
             if not (build := self.build) or build.index is not index:
-                await self._source.call(index.close)
+                # Shielded, so that it is closed even if that takes longer than this waits.
+                with suppress(TimeoutError):
+                    closed = asyncio.shield(self._source.call(index.close))
+                    await asyncio.wait_for(closed, _CLOSE_SECONDS)
             raise
 
     def report_outage(self, error: Exception) -> None:
         self.recovery.fail(faults.unavailable(error))
-        self._on_outage()
 
     def _report_slow_opening(self) -> None:
         if self.recovery.outage is None:
             self.report_outage(FaultError("it is still opening"))
 
-    def _fail(self, build: Build, error: Exception) -> None:
+    def fail(self, build: Build, error: Exception) -> None:
+        """Take a build out of use, and close it. It does nothing if another is live by now."""
         if build is not self.build:
             return
         if isinstance(error, faults.BEYOND_REPAIR):
             self.condemned = (build.index.name, faults.reason_to_rebuild(error))
+        if isinstance(error, AlteredError):
+            self.altered = build.index.name
         self.report_outage(error)
         while self._interruptible:
             self._interruptible.pop().reschedule(0)

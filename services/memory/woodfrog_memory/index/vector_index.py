@@ -2,12 +2,13 @@
 
 A backend stores points and finds the nearest. It knows nothing of the ledger, and needs no
 recovery of its own: any exception takes the index out of use, and `builder.py` brings it back.
-Every method blocks, and may be called from several threads at once.
+Every method blocks, and may be called from several threads at once. A call to an index that has
+stopped answering must raise in the end. Requests do not wait that long: see `calls.py`.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from woodfrog_memory.index.points import Point, Query
 
@@ -18,6 +19,10 @@ class FaultError(Exception):
 
 class DamagedError(FaultError):
     """The index's contents cannot be trusted. It is not opened again, but rebuilt."""
+
+
+class AlteredError(FaultError):
+    """Something else has changed the index's files. Opening it again shows whether it is harmed."""
 
 
 class BusyError(FaultError):
@@ -32,6 +37,8 @@ class Mark:
     position: int
     #: The store's count of erasures when its build began. It never held what those erased.
     erasures: int
+    #: It was not closed in good order, so it must be compared with the ledger before it is used.
+    in_doubt: bool = False
 
 
 class Index(Protocol):
@@ -73,10 +80,18 @@ class Index(Protocol):
         """Whether this is still the published index. Raises if it has lost what was saved."""
 
     def sweep(self) -> None:
-        """Destroy the builds that this one has replaced."""
+        """Destroy the builds that this one has replaced. A later one may be under way."""
 
     def close(self) -> None:
         """Release it, and interrupt `optimize`. A draft is destroyed. Never raises."""
+
+
+@runtime_checkable
+class SelfChecking(Protocol):
+    """An Index may also have this, if it can find damage without the ledger."""
+
+    def check(self) -> None:
+        """Raise DamagedError if it is damaged. It may take long."""
 
 
 class Backend(Protocol):

@@ -13,6 +13,7 @@ from woodfrog_memory.ledger.embeddings.generations import Generation
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.ledger.store import Store
 from woodfrog_memory.model.candidates import Ranked
+from woodfrog_memory.model.deadlines import Deadline
 from woodfrog_memory.model.recovery import Outage
 from woodfrog_memory.spaces.backlog_worker import BacklogWorkers
 from woodfrog_memory.spaces.embedder_link import Link
@@ -77,6 +78,7 @@ class IndexSource:
 
     database: Database
     active: ActiveGeneration
+    caller: Deadline
 
     @property
     def generation(self) -> int:
@@ -95,4 +97,4 @@ class IndexSource:
     ) -> Ranked:
         if self.active.index is None:
             raise self.active.why_no_link().error()
-        return await self.active.index.search(vector, namespace_keys, limit, among)
+        return await self.active.index.search(vector, namespace_keys, limit, among, self.caller)

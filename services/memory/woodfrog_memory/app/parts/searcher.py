@@ -55,7 +55,7 @@ class Searcher:
 
     async def _run(self, query: Query, caller: Deadline) -> Search:
         active = self._spaces.live(str(query.scope.space))
-        sources = _Sources(self._database, active, self._settings.query_deadline, caller)
+        sources = _Sources(self._database, active, caller, self._settings.query_deadline)
         return await pipeline.run(query, sources)
 
     def _answer(self, search: Search) -> Answer:
@@ -86,7 +86,6 @@ class _Sources(IndexSource):
     """A generation's embedder and vector index, within one caller's deadline."""
 
     limit: float
-    caller: Deadline
 
     async def embed(self, text: str) -> tuple[Windows, float]:
         active = self.active

@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.app.parts.active_generation import ActiveGeneration
-from woodfrog_memory.index.backends import selection
+from woodfrog_memory.index.leftovers import Leftovers
 from woodfrog_memory.jobs.runner import Runner
 from woodfrog_memory.ledger.database import WHOLE_STORE, Database
 from woodfrog_memory.ledger.embeddings import backlog, generations
@@ -33,6 +33,7 @@ class Spaces:
         self._running: dict[int, asyncio.Task[None]] = {}
         self._changing, self._tasks = asyncio.Lock(), asyncio.TaskGroup()
         self._job = Job("spaces", self._step, _POLL_SECONDS)
+        self._leftovers = Leftovers(settings, store, lambda: set(self._active))
         #: Set once every space can be used.
         self.started = asyncio.Event()
 
@@ -49,7 +50,7 @@ class Spaces:
             # Outside the job, so that an unexpected fault here stops the service from starting.
             with suppress(WoodfrogError):
                 await self.refresh()
-            await self._runner.run([self._job])
+            await self._runner.run([self._job, self._leftovers.job])
 
     def active(self) -> list[ActiveGeneration]:
         return list(self._active.values())
@@ -67,7 +68,8 @@ class Spaces:
 
     def scrubbed_erasures(self) -> list[int]:
         """For each vector index, how many of the store's erasures have left its files."""
-        return [active.index.scrubbed_erasures for active in self.active() if active.index]
+        counts = [active.index.scrubbed_erasures for active in self.active() if active.index]
+        return [*counts, 0] if self._leftovers.remain else counts
 
     def wake(self) -> None:
         """The ledger has changed."""
@@ -127,8 +129,7 @@ class Spaces:
             task.cancel()
         if dropped or not before:
             await asyncio.gather(*dropped, return_exceptions=True)
-            keep = set(self._active)
-            await asyncio.to_thread(selection.try_to_discard, self._settings, self._store, keep)
+            self._leftovers.look()
         self.started.set()
 
     def _activate(self, generation: Generation) -> ActiveGeneration:

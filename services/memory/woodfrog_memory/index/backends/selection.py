@@ -4,12 +4,11 @@ The Qdrant backend is imported only when it is used, since qdrant-client is larg
 """
 
 from collections.abc import Collection
-from contextlib import suppress
 
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.index.backends.embedded import folders
 from woodfrog_memory.index.backends.embedded.backend import EmbeddedBackend
-from woodfrog_memory.index.vector_index import Backend, FaultError
+from woodfrog_memory.index.vector_index import Backend
 from woodfrog_memory.ledger.embeddings.generations import Generation
 from woodfrog_memory.ledger.store import Store
 
@@ -39,12 +38,3 @@ def discard_others(
         from woodfrog_memory.index.backends.qdrant import catalog
 
         catalog.discard_others(settings, store, keep, other_epochs=other_epochs)
-
-
-def try_to_discard(settings: MemorySettings, store: Store, keep: Collection[int]) -> None:
-    """Like `discard_others`, for every epoch, but it leaves what cannot be reached now.
-
-    Each generation's builder does the same whenever it has a new build, and reports a failure.
-    """
-    with suppress(FaultError, OSError):
-        discard_others(settings, store, keep, other_epochs=True)

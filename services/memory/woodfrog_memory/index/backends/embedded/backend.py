@@ -2,6 +2,7 @@
 
 import threading
 import weakref
+from contextlib import suppress
 from pathlib import Path
 
 from woodfrog_memory.index.backends.embedded import folders
@@ -22,6 +23,7 @@ class EmbeddedBackend:
     def open(self) -> tuple[EmbeddedIndex, Mark] | None:
         if (folder := folders.published(self._folder)) is None:
             return None
+        self._delete_unpublished()
         index = self._start(folder, draft=False)
         try:
             return index, index.load()
@@ -30,10 +32,9 @@ class EmbeddedBackend:
             raise
 
     def create(self) -> EmbeddedIndex:
-        builds, published = folders.builds(self._folder), folders.published(self._folder)
-        self._last_build = 1 + max([self._last_build, *(int(build.name) for build in builds)])
-        for abandoned in set(builds) - {published}:
-            folders.delete(abandoned)
+        numbers = (int(build.name) for build in folders.builds(self._folder))
+        self._last_build = 1 + max([self._last_build, *numbers])
+        self._delete_unpublished()
         folder = self._folder / str(self._last_build)
         (folder / folders.SHARD).mkdir(parents=True)
         index = self._start(folder, draft=True)
@@ -49,6 +50,11 @@ class EmbeddedBackend:
             self._closed = True
         for index in list(self._indexes):
             index.close()
+
+    def _delete_unpublished(self) -> None:
+        for other in set(folders.builds(self._folder)) - {folders.published(self._folder)}:
+            with suppress(OSError):  # the next build's `sweep` tries again, and reports a failure
+                folders.delete(other)
 
     def _start(self, folder: Path, *, draft: bool) -> EmbeddedIndex:
         with self._starting:

@@ -2,13 +2,14 @@
 
 DATA/index/EPOCH-GENERATION/BUILD/shard/       the library's files
 DATA/index/EPOCH-GENERATION/BUILD/mark.json    written last; the highest BUILD with one is live
+DATA/index/EPOCH-GENERATION/BUILD/seal.json    checksums; see records.py
 """
 
 import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-SHARD, MARK = "shard", "mark.json"
+SHARD, MARK, SEAL = "shard", "mark.json", "seal.json"
 
 
 def of_generation(root: Path, epoch: str, generation: int) -> Path:

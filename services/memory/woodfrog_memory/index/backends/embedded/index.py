@@ -1,13 +1,14 @@
 """One build of the embedded index."""
 
-import json
 import shutil
+import threading
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
-from woodfrog_memory.index.backends.embedded import folders
+from woodfrog_memory.index.backends.embedded import folders, records
 from woodfrog_memory.index.backends.embedded.folders import MARK, SHARD
 from woodfrog_memory.index.backends.embedded.process import (
     CALL_SECONDS,
@@ -21,6 +22,8 @@ from woodfrog_memory.ledger import files
 
 # Guessed: a build stops early enough to leave the ledger this much room.
 _SPARE_BYTES = 4 << 20
+# This many points outside the graph call for a new build at any size.
+_ALL_POINTS = 1 << 40
 
 
 class EmbeddedIndex:
@@ -29,20 +32,30 @@ class EmbeddedIndex:
         self.untidy = 0
         self._folder, self._draft = folder, draft
         self._erasures = self._written_bytes = 0
+        self._fixed: records.Checksums = {}
+        # Held during a write. The seal is that of the files as they were after the last one.
+        self._writing, self._write_count = threading.Lock(), 0
+        self._seal: records.Checksums | None = None
         self._worker = WorkerProcess(folder / SHARD)
 
     def create(self, dimension: int) -> None:
         self._require_room()
-        self._worker.call("create", dimension, timeout=DISK_SECONDS)
+        self._write("create", dimension, timeout=DISK_SECONDS)
 
     def load(self) -> Mark:
-        try:
-            saved = json.loads((self._folder / MARK).read_bytes())
-            mark = Mark(int(saved["position"]), int(saved["erasures"]))
-            self._erasures, self.untidy = mark.erasures, int(saved["untidy"])
-        except (ValueError, KeyError, TypeError) as error:
-            raise DamagedError(f"its {MARK} is damaged") from error
-        self._worker.call("load", timeout=DISK_SECONDS)
+        folder = self._folder
+        # From its first answer on, the worker notices any change to the files.
+        self._worker.call("ping", timeout=DISK_SECONDS)
+        saved, self._seal = records.read_mark(folder), records.read_seal(folder)
+        self._erasures, self.untidy, self._fixed = saved.erasures, saved.untidy, saved.fixed
+        self.check()
+        if not self._fixed and records.shard_files(folder, fixed=True):
+            # The first release kept no checksums, and nothing else can vouch for a graph.
+            self.untidy = _ALL_POINTS
+        mark = Mark(saved.position, saved.erasures, in_doubt=self._seal is None)
+        if mark.in_doubt:
+            self._worker.call("expect_overwrites")
+        self._write("load", timeout=DISK_SECONDS)
         return mark
 
     def upsert(self, points: Sequence[Point]) -> None:
@@ -50,11 +63,11 @@ class EmbeddedIndex:
             self._written_bytes += sum(point.vector.size * 2 for point in points)
             self._require_room()
         rows = [(p.id, p.namespace_key, later_window_of(p.id), p.vector.tobytes()) for p in points]
-        self._worker.call("upsert", rows, timeout=DISK_SECONDS if self._draft else CALL_SECONDS)
+        self._write("upsert", rows, timeout=DISK_SECONDS if self._draft else CALL_SECONDS)
         self.untidy += len(points)
 
     def remove(self, ids: Sequence[int]) -> None:
-        self._worker.call("remove", list(ids))
+        self._write("remove", list(ids))
         self.untidy += len(ids)
 
     def nearest(self, query: Query) -> list[tuple[int, float]]:
@@ -85,19 +98,36 @@ class EmbeddedIndex:
 
     def publish(self, mark: Mark) -> None:
         self._erasures = mark.erasures
+        self._fixed = records.measure(self._folder, records.shard_files(self._folder, fixed=True))
         self.save(mark.position)
         self._draft = False
         files.sync(self._folder.parent)
 
     def save(self, position: int) -> None:
-        self._worker.call("flush", timeout=DISK_SECONDS)
-        temporary = self._folder / f"{MARK}.new"
-        temporary.write_text(
-            json.dumps({"position": position, "erasures": self._erasures, "untidy": self.untidy})
-        )
-        files.sync(temporary)
-        temporary.replace(self._folder / MARK)
-        files.sync(self._folder)
+        folder, write_count = self._folder, self._write("flush", timeout=DISK_SECONDS)
+        mark = records.SavedMark(position, self._erasures, self.untidy, self._fixed)
+        records.write_mark(folder, mark)
+
+        def unchanged(_path: str = "") -> bool:
+            return self._write_count == write_count
+
+        # Writes do not wait for this. If one comes, the seal is left to the next save.
+        paths = records.shard_files(folder, fixed=False)
+        seal = records.measure(folder, takewhile(unchanged, paths))
+        self._worker.call("ping")  # raises if anything else has written to the files
+        with self._writing:
+            if unchanged():
+                records.write_seal(folder, seal)
+                self._seal = seal
+
+    def check(self) -> None:
+        records.require(self._folder, self._fixed)
+        seal = self._seal
+        try:
+            records.require(self._folder, seal or {})
+        except DamagedError:
+            if self._seal is seal:  # or else a write came in between
+                raise
 
     def is_current(self) -> bool:
         self._worker.call("ping")
@@ -107,14 +137,24 @@ class EmbeddedIndex:
         return True
 
     def sweep(self) -> None:
-        # No build runs meanwhile, so any later folder is an abandoned draft.
-        for other in set(folders.builds(self._folder.parent)) - {self._folder}:
-            folders.delete(other)
+        for other in folders.builds(self._folder.parent):
+            if int(other.name) < int(self.name):
+                folders.delete(other)
 
     def close(self) -> None:
         self._worker.end()
         if self._draft:
-            shutil.rmtree(self._folder, ignore_errors=True)  # `sweep` removes what is left
+            shutil.rmtree(self._folder, ignore_errors=True)  # the next build removes the rest
+
+    def _write(self, method: str, *arguments: object, timeout: float = CALL_SECONDS) -> int:
+        """Make a call that changes the files, and return how many of those there have been."""
+        with self._writing:
+            self._write_count += 1
+            if self._seal is not None:
+                self._seal = None
+                records.remove_seal(self._folder)
+            self._worker.call(method, *arguments, timeout=timeout)
+            return self._write_count
 
     def _require_room(self) -> None:
         # It needs room for all that it has written once more, since optimizing makes a copy.

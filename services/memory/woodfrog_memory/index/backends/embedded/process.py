@@ -2,16 +2,20 @@
 
 import os
 import pickle
+import select
 import signal
 import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from woodfrog_memory.index.vector_index import DamagedError, FaultError
+import psutil
+
+from woodfrog_memory.index.vector_index import AlteredError, DamagedError, FaultError
 
 #: Guessed: far longer than any healthy call. One that touches the whole shard gets the second.
 CALL_SECONDS, DISK_SECONDS = 10.0, 300.0
@@ -40,19 +44,24 @@ class WorkerProcess:
         if not self._calling.acquire(timeout=timeout or -1):
             raise FaultError("its worker is stalled")
         try:
-            self._socket.settimeout(timeout)
+            self._socket.settimeout(CALL_SECONDS)
             self._socket.sendall(request)
+            if timeout != CALL_SECONDS:
+                self._await_reply(timeout)
             failure, result = pickle.load(self._replies)
         except TimeoutError:
             self._kill()
-            raise DamagedError(f"its worker did not answer within {timeout:.0f} s") from None
+            raise FaultError("its worker stopped answering, and was ended") from None
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             self._kill()
             raise self._death() from None
         finally:
             self._calling.release()
+        if failure == "TrippedError":
+            raise AlteredError(f"something else has changed its file {Path(result).name}")
         if failure:
-            raise DamagedError(f"Qdrant Edge failed with {failure.splitlines()[0][:300]}")
+            said = result.partition("\n")[0][:300]
+            raise DamagedError(f"Qdrant Edge failed with {failure}: {said}")
         return result
 
     def end(self) -> None:
@@ -60,6 +69,20 @@ class WorkerProcess:
         with self._calling:
             self._replies.close()
             self._socket.close()
+
+    def _await_reply(self, timeout: float | None) -> None:
+        """Wait for a call that may take long, but not for a worker that has been suspended."""
+        began, reply = time.monotonic(), select.poll()
+        reply.register(self._socket, select.POLLIN)
+        while not reply.poll(CALL_SECONDS * 1000):
+            if self._is_suspended() or (timeout and time.monotonic() - began > timeout):
+                raise TimeoutError
+
+    def _is_suspended(self) -> bool:
+        with suppress(psutil.NoSuchProcess):
+            worker = psutil.Process(self._process.pid)
+            return any(p.status() == psutil.STATUS_STOPPED for p in (worker, *worker.children()))
+        return False
 
     def _kill(self) -> None:
         with self._ending:

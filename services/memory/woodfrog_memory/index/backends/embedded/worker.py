@@ -12,10 +12,13 @@ import signal
 import socket
 import sys
 from array import array
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import IO, Any, cast
 
 import qdrant_edge as edge
+
+from woodfrog_memory.index.backends.embedded.tripwire import Tripwire
 
 #: Vector keys, and the ids of their first windows.
 Texts = tuple[Sequence[int], Sequence[int]]
@@ -25,6 +28,9 @@ _NAMESPACE, _KEY = "namespace", "key"
 _SCAN_POINTS = 4000
 # Measured at 100,000 points: a search beam of 128 finds 0.93 of the nearest, and 512 finds 0.98.
 _LINKS, _BUILD_BEAM, _SEARCH_BEAM = 16, 100, 768
+_READS = ("ping", "nearest", "scan", "count")
+# Guessed: the worker of a killed service ends well within this time, unless it is stuck.
+_HANDOVER_SECONDS = 10
 
 
 class Shard:
@@ -104,7 +110,28 @@ class Shard:
     def scan(self, start: int, limit: int) -> list[tuple[int, int, bytes]]:
         request = edge.ScrollRequest(start, limit, with_payload=True, with_vector=True)
         records: list[Any] = self._shard.scroll(request)[0]
+        self._require_findable(records)
         return [(r.id, int(r.payload[_NAMESPACE]), array("f", r.vector).tobytes()) for r in records]
+
+    def _require_findable(self, records: Sequence[Any]) -> None:
+        """Searches use the payload indexes, which could be wrong about a point that is right."""
+        groups = defaultdict(list)
+        for record in records:
+            groups[record.payload[_NAMESPACE], record.payload.get(_KEY)].append(record)
+        for (namespace, key), group in groups.items():
+            must: list[Any] = [
+                edge.HasIdCondition({record.id for record in group}),
+                edge.FieldCondition(_NAMESPACE, match=edge.MatchAny([namespace])),
+                *([edge.FieldCondition(_KEY, match=edge.MatchAny([key]))] if key else []),
+            ]
+            request = edge.SearchRequest(
+                edge.Query.Nearest(group[0].vector),
+                len(group),
+                filter=edge.Filter(must=must),
+                params=edge.SearchParams(exact=True),
+            )
+            if len(self._shard.search(request)) < len(group):
+                raise RuntimeError("a search does not find points that are stored")
 
     def count(self) -> int:
         first_windows = edge.Filter(must=[edge.IsEmptyCondition(_KEY)])
@@ -137,21 +164,39 @@ def _windows_of(texts: Texts) -> list[Any]:
     ]
 
 
+def _answer(shard: Shard, tripwire: Tripwire, method: str, arguments: Sequence[Any]) -> Any:
+    if method in _READS:
+        result = getattr(shard, method)(*arguments)
+        tripwire.check()  # afterwards, so that it covers all that the answer was read from
+        return result
+    if method == "expect_overwrites":
+        tripwire.only_appends = False
+        return None
+    if method == "optimize":
+        tripwire.check()
+        shard.optimize()
+        return tripwire.reset()
+    with tripwire.writing():
+        return getattr(shard, method)(*arguments)
+
+
 def _serve(path: str) -> None:
     # On these signals the service saves the shard, so the worker must outlive them.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Wait for the worker of a killed service, which may still have the shard open.
+    signal.alarm(_HANDOVER_SECONDS)
     fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX)
-    shard, stream = Shard(path), socket.socket(fileno=0).makefile("rwb")
+    signal.alarm(0)
+    shard, tripwire, stream = Shard(path), Tripwire(path), socket.socket(fileno=0).makefile("rwb")
     reply: tuple[str | None, Any]
     try:
         while True:
             method, arguments = pickle.load(stream)
             try:
-                reply = (None, getattr(shard, method)(*arguments))
+                reply = (None, _answer(shard, tripwire, method, arguments))
             except BaseException as error:  # noqa: BLE001 - a Rust panic is no Exception
-                reply = (f"{type(error).__name__}: {error}", None)
+                reply = (type(error).__name__, str(error))
             stream.write(pickle.dumps(reply))
             stream.flush()
     finally:

@@ -9,7 +9,7 @@ from woodfrog.settings import MemorySettings
 from woodfrog_memory.index.backends.qdrant.catalog import COLLECTION_SECONDS, Catalog, serial
 from woodfrog_memory.index.backends.qdrant.connection import Connection
 from woodfrog_memory.index.backends.qdrant.index import PAYLOAD_INDEXES, QdrantIndex
-from woodfrog_memory.index.vector_index import BusyError, DamagedError, Mark
+from woodfrog_memory.index.vector_index import BusyError, Mark
 from woodfrog_memory.ledger.store import Store
 
 
@@ -37,10 +37,8 @@ class QdrantBackend:
     def open(self) -> tuple[QdrantIndex, Mark] | None:
         if (name := self.catalog.published()) is None:
             return None
-        with self.connection.use() as client:
-            if client.get_collection(name).status == models.CollectionStatus.RED:
-                raise DamagedError("the Qdrant server reports its collection as failed")
         index = self._index(name, draft=False)
+        index.check()
         return index, index.read_mark()
 
     def create(self) -> QdrantIndex:

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import httpx
 from qdrant_client import QdrantClient
@@ -29,8 +30,10 @@ class Connection:
         try:
             yield self._client or self._connect()
         except ResponseHandlingException as error:
-            cause = type(error.source).__name__
-            raise FaultError(f"the Qdrant server does not answer ({cause})") from error
+            cause = f"the Qdrant server does not answer ({type(error.source).__name__})"
+            if urlsplit(self._settings.qdrant_url or "").port is None:
+                cause += "; qdrant_url names no port, and Qdrant's usual one is 6333"
+            raise FaultError(cause) from error
         except ResourceExhaustedResponse as error:
             raise FaultError("the Qdrant server is limiting requests") from error
         except UnexpectedResponse as error:
@@ -50,6 +53,7 @@ class Connection:
         with self._connecting:
             self._client = self._client or QdrantClient(
                 url,
+                port=None,  # or the client would add 6333 to a URL that names no port
                 api_key=key.get_secret_value() if key else None,
                 timeout=_CALL_SECONDS,
                 check_compatibility=False,

@@ -156,6 +156,11 @@ class QdrantIndex:
         self.read_mark()
         return True
 
+    def check(self) -> None:
+        with self._use() as client:
+            if client.get_collection(self.name).status == models.CollectionStatus.RED:
+                raise DamagedError("the Qdrant server reports its collection as failed")
+
     def read_mark(self) -> Mark:
         floor = self._floor
         with self._use() as client:
