@@ -53,7 +53,7 @@ def test_a_number_that_is_not_a_year_gains_nothing(frog, namespace):
 LONG = "https://example.org/" + "section/" * 12
 
 
-@pytest.mark.parametrize("mode", ["keyword"])
+@both_modes
 @pytest.mark.parametrize(
     ("query", "exact", "others"),
     [
@@ -90,3 +90,40 @@ def test_the_exact_compound_comes_first(frog, namespace, mode, query, exact, oth
 def test_an_identifier_is_found_by_its_parts_and_in_any_style(frog, namespace, text, query):
     frog.add_many([{"id": "m", "text": text}, {"text": "plain"}], namespace=namespace)
     assert ids(frog.search(query, namespace=namespace, mode="keyword")) == ["m"]
+
+
+@pytest.mark.parametrize(
+    ("name", "slip"),
+    [
+        *(("Jennifer", slip) for slip in ("Jenifer", "Jennifet", "Gennifer", "jennfier")),
+        ("Mira", "Mirra"),
+        ("Kowalski", "what has kowalsky said about the new office plans"),
+        ("Наталья", "Наталъя"),
+    ],
+)
+def test_a_slip_of_one_letter_is_found(frog, namespace, name, slip):
+    frog.add_many([{"id": "m", "text": f"met {name}"}, {"text": "met Tom"}], namespace=namespace)
+    assert ids(frog.search(slip, namespace=namespace, mode="keyword")) == ["m"]
+
+
+def test_a_slip_ranks_below_any_exact_match(frog, namespace):
+    texts = {"exact": "Katharina " + "word " * 300, "slip": "Katherina " * 5, "far": "Catherina"}
+    frog.add_many([{"id": id, "text": text} for id, text in texts.items()], namespace=namespace)
+    assert ids(frog.search("Katharina", namespace=namespace, mode="keyword")) == ["exact", "slip"]
+
+
+def test_a_slip_depends_on_no_other_namespace(frog, namespace):
+    def found():
+        return frog.search("Jenifer", namespace=namespace, mode="keyword").hits
+
+    frog.add("met Jennifer", namespace=namespace)
+    before = found()
+    frog.add_many([{"text": "Jenifer"}, {"text": "Jenefer"}], namespace=f"{namespace}/other")
+    assert len(before) == 1
+    assert found() == before
+
+
+@pytest.mark.parametrize(("text", "query"), [("cat", "car"), ("order 44710", "44711")])
+def test_a_short_word_or_a_number_is_never_taken_for_a_slip(frog, namespace, text, query):
+    frog.add(text, namespace=namespace)
+    assert not frog.search(query, namespace=namespace, mode="keyword").hits

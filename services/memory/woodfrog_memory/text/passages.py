@@ -1,9 +1,12 @@
 """Finds the part of a long text that matches a query."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+from woodfrog_memory.text import compounds
 
 #: A text of up to this many characters is its own passage. Guessed: a paragraph.
 SIZE = 800
@@ -67,6 +70,11 @@ def _stretches(
 
 def _occurrences(folded: str, term: str) -> Iterator[int]:
     """Where words begin with a term. That is far quicker than stemming the whole text."""
+    if compounds.JOINT in term.rstrip(compounds.JOINT):
+        words = map(re.escape, term.split(compounds.JOINT))
+        found = re.finditer(compounds.SEPARATOR.join(words) + r"(?![^\W_])", folded)
+        yield from (match.start() for match in itertools.islice(found, _MOST_OCCURRENCES))
+        return
     # A stem is the start of its word, except that "happy" becomes "happi".
     needle = _fold(term.removesuffix("i") if len(term) > 3 else term)
     # A long term may also be part of an identifier, and unspaced scripts mark no word's start.

@@ -81,6 +81,12 @@ def of_query(text: str) -> tuple[list[str], list[str]]:
     return list(dict.fromkeys(telling)), list(dict.fromkeys(stop))
 
 
+def added_by_compounds(text: str) -> set[str]:
+    """The terms that a text has only because of its compounds."""
+    added = {term for _, term in _of_compounds(_normal(text))}
+    return added - spellings(text).keys() if added else added
+
+
 def spellings(text: str) -> dict[str, str]:
     """For each term that comes from a plain word, that word as it was first written."""
     words = [word for _, word in _RUNS_AND_WORDS.findall(_normal(text)) if word]

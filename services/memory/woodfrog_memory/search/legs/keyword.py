@@ -7,7 +7,7 @@ from woodfrog_memory.ledger.lookup.keywords import Postings
 from woodfrog_memory.ledger.reading import candidates, postings
 from woodfrog_memory.ledger.reading.reads import View
 from woodfrog_memory.model.candidates import Facts, Ranked
-from woodfrog_memory.search.legs import bm25, confirmation
+from woodfrog_memory.search.legs import bm25, confirmation, slips
 from woodfrog_memory.search.legs.confirmation import Leg
 from woodfrog_memory.text import terms
 
@@ -28,18 +28,33 @@ def find(view: View, query: str, depth: int) -> tuple[Leg, bm25.TermScores]:
     wanted = (telling or stop_words)[:_MOST_TERMS]
     if not (view.namespace_keys and wanted):
         return Leg(), bm25.TermScores()
+    wanted = _without_absent_guesses(view, wanted, query)
     matches = _score_likely(view, wanted, depth)
+    readings = slips.find(view, query, matches.by_term)
+    matches = slips.added(view, matches, readings)
     if not matches.complete:
         found = matches.best(2 * depth)
         if len(passed := _check(view, found)) >= depth:
             return confirmation.leg_of(found, passed, depth), matches.by_term
-        matches = _score_all(view, wanted)
+        matches = slips.added(view, _score_all(view, wanted), readings)
     for count in confirmation.try_sizes(depth):
         found = matches.best(count)
         if confirmation.is_enough(found, passed := _check(view, found), count, depth):
             return confirmation.leg_of(found, passed, depth), matches.by_term
     found = matches.among(view.keys()).best(depth)
     return confirmation.leg_of(found, _check(view, found), depth), matches.by_term
+
+
+def _without_absent_guesses(view: View, wanted: list[str], query: str) -> list[str]:
+    """A compound adds terms that were not typed. One that no memory has must not lower relevance.
+
+    That does not hold for a number: 10.0.1.3 is not nearly 10.0.1.2.
+    """
+    guesses = [t for t in terms.added_by_compounds(query) if not any(map(str.isdigit, t))]
+    if not (guesses := [term for term in wanted if term in guesses]):
+        return wanted
+    absent = set(guesses) - postings.known(view, sorted(guesses))
+    return [term for term in wanted if term not in absent] or wanted
 
 
 def _score_likely(view: View, wanted: Sequence[str], depth: int) -> bm25.Matches:
