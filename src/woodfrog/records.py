@@ -137,6 +137,15 @@ class Explanation:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Passage:
+    """A part of a memory: `text` is `memory.text[start:end]`."""
+
+    text: str = ""
+    start: int = 0
+    end: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class Hit:
     """One memory that a search found. Scores are comparable within one answer only."""
 
@@ -146,6 +155,10 @@ class Hit:
     #: Its neighbours in its thread, if they were asked for.
     before: list[Memory]
     after: list[Memory]
+    #: The part of its text that matched. For a short memory, all of it.
+    passage: Passage = Passage()
+    #: From 0 to 1: how likely it is to bear on the query. Comparable between searches.
+    relevance: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)

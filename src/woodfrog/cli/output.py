@@ -93,7 +93,15 @@ def _shown(value: object) -> str:
     return "" if value is None else str(value)
 
 
+class Whole(str):
+    """A text that a table does not shorten."""
+
+    __slots__ = ()
+
+
 def _cell(value: object) -> Text:
+    if isinstance(value, Whole):
+        return Text(one_line(value))
     text = _shown(value)
     return Text(one_line(text[:_CELL_CHARACTERS]) + "…" * (len(text) > _CELL_CHARACTERS))
 

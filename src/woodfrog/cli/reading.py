@@ -9,7 +9,7 @@ import typer
 
 from woodfrog import records
 from woodfrog.cli.options import Children, Id, Namespace, Space, connected, json_object, time_option
-from woodfrog.cli.output import Output, counted
+from woodfrog.cli.output import Output, Whole, counted
 from woodfrog.client import Client
 from woodfrog.client.reading import Mode
 from woodfrog.namespaces import DEFAULT
@@ -40,6 +40,13 @@ def _state(memory: records.Memory) -> str:
     if memory.delete_time:
         return "deleted"
     return "expired" if memory.expire_time and memory.expire_time <= datetime.now(UTC) else "live"
+
+
+def _passage(hit: records.Hit) -> str:
+    passage, text = hit.passage, hit.memory.text
+    if not passage.text:  # the service is older than this command
+        return text
+    return Whole("… " * (passage.start > 0) + passage.text + " …" * (passage.end < len(text)))
 
 
 def say_coverage(out: Output, found: records.Found) -> None:
@@ -82,7 +89,10 @@ def search(
     neighbours: Annotated[
         int, typer.Option(help="Memories to show around a hit in its thread.")
     ] = 0,
-    explain: Annotated[bool, typer.Option("--explain", help="Show each score's parts.")] = False,
+    min_relevance: Annotated[float, typer.Option(help="0 to 1: leave out weaker hits.")] = 0,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show each score's parts, and the relevance.")
+    ] = False,
 ) -> None:
     """Find memories by keyword and by meaning."""
     found = frog.search(
@@ -103,16 +113,21 @@ def search(
         importance_weight=importance_weight,
         diversity=diversity,
         neighbours=neighbours,
+        min_relevance=min_relevance,
     )
 
     def rows() -> Iterator[list[str]]:
         for hit in found.hits:
             for memory in (*hit.before, hit.memory, *hit.after):
                 where = [memory.namespace] * include_children + [memory.id]
-                yield [f"{hit.score:.3f}" if memory is hit.memory else "", *where, memory.text]
+                if memory is hit.memory:
+                    yield [f"{hit.score:.3f}", *where, _passage(hit)]
+                else:
+                    yield ["", *where, memory.text]
             if explain:
                 parts = [f"{name} {part:+.3f}" for name, part in hit.explanation.parts.items()]
                 yield [""] * (2 + include_children) + ["= " + ", ".join(parts)]
+                yield [""] * (2 + include_children) + [f"relevance {hit.relevance:.2f}"]
 
     def show() -> None:
         if not out.table(["score", *["namespace"] * include_children, "id", "text"], rows()):

@@ -148,6 +148,7 @@ def search(
     importance_weight: float = 0,
     diversity: float = 0,
     neighbours: Limit | Literal[0] = 0,
+    min_relevance: float | None = None,
     timeout: Timeout | None = None,
 ) -> Plan[records.Found]:
     """Search by keyword and by meaning. The query is plain text; nothing in it is syntax.
@@ -172,6 +173,7 @@ def search(
         importance_weight=importance_weight,
         diversity=diversity,
         neighbours=neighbours,
+        min_relevance=min_relevance,
         timezone=str(timezone or ""),
     )
     for bound, time in ((request.since, since), (request.until, until), (request.now, now)):

@@ -8,11 +8,12 @@ degradation, whatever the budget.
 import bisect
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from pydantic_core import to_json
 
 from woodfrog import records
+from woodfrog.mcp import results
 from woodfrog.mcp.results import Hit, Recalled, excerpt
 
 #: Room for every notice at once.
@@ -102,7 +103,7 @@ def _answer(
 
 
 def _hit(hit: records.Hit, characters: int) -> Hit:
-    brief = cast(Hit, excerpt(hit.memory, characters))
+    brief = results.hit(hit, characters)
     if hit.before:
         brief["before"] = [excerpt(memory, characters) for memory in hit.before]
     if hit.after:

@@ -6,6 +6,9 @@ from typing_extensions import TypedDict
 
 from woodfrog import records
 
+# Below this relevance, a hit is more likely a chance match than an answer.
+_RELEVANT = 0.2
+
 
 class Excerpt(TypedDict):
     """A memory in brief. If `truncated`, `get` has the rest of its text."""
@@ -24,6 +27,10 @@ class Excerpt(TypedDict):
 class Hit(Excerpt):
     """A memory that was found, with the members of its thread around it."""
 
+    #: From 0 to 1.
+    relevance: float
+    #: Where `text` begins in the memory, if that is not at its start.
+    offset: NotRequired[int]
     before: NotRequired[list[Excerpt]]
     after: NotRequired[list[Excerpt]]
 
@@ -119,6 +126,26 @@ def excerpt(memory: records.Memory, characters: int) -> Excerpt:
     if memory.role:
         brief["role"] = memory.role
     return brief
+
+
+def hit(found: records.Hit, characters: int) -> Hit:
+    """Of a text that does not fit, the part that matched is shown."""
+    text = found.memory.text
+    brief = cast(Hit, excerpt(found.memory, characters))
+    brief["relevance"] = round(found.relevance, 2)
+    if (start := min(found.passage.start, len(text) - characters)) > 0:
+        brief["offset"], brief["text"] = start, text[start : start + characters]
+    return brief
+
+
+def nothing_known(found: records.Found, *, filtered: bool) -> str:
+    """The words for an answer with no relevant hit, if every memory could be searched in full."""
+    complete = not (found.degraded or found.pending or found.set_aside)
+    if not complete or any(each.relevance >= _RELEVANT for each in found.hits):
+        return ""
+    where = " among the memories that you asked for" if filtered else ""
+    rest = " These hits are only the closest, and probably do not answer it." if found.hits else ""
+    return f"Nothing relevant to this query is known{where}.{rest}"
 
 
 def effect(written: records.Written) -> Effect:

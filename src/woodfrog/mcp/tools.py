@@ -94,14 +94,18 @@ class Tools:
         timezone: Annotated[
             str | None, Field(description="The user's time zone, such as Europe/Lisbon.")
         ] = None,
+        min_relevance: Annotated[
+            float, Field(ge=0, le=1, description="Leave out hits of lower relevance.")
+        ] = 0,
         offset: Annotated[
             int, Field(ge=0, le=100, description="Skip this many of the `limit` hits.")
         ] = 0,
     ) -> results.Recalled:
         """Search memories by meaning and by keyword, best first.
 
-        The hits are the closest that exist, and may not answer the question. If there is a
-        `notice`, read it: the answer is incomplete.
+        The hits are the closest that exist, and `relevance`, from 0 to 1, says how likely each
+        is to bear on the query. If there is a `notice`, read it: the answer is incomplete, or
+        nothing relevant is known.
         """
         names, filter = _given(type=type, tags=tag, author=author), {}
         if names:
@@ -124,8 +128,10 @@ class Tools:
             until=until,
             now=now,
             timezone=timezone,
+            min_relevance=min_relevance,
         )
         hint = spellings.hint(list(names), closest) if names and not found.hits else ""
+        hint = hint or results.nothing_known(found, filtered=bool(names or role or since or until))
         return budget.fit(found, max_characters, offset, hint)
 
     async def get(

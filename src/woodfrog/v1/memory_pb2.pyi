@@ -1403,6 +1403,7 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
     NEIGHBOURS_FIELD_NUMBER: builtins.int
     NOW_FIELD_NUMBER: builtins.int
     TIMEZONE_FIELD_NUMBER: builtins.int
+    MIN_RELEVANCE_FIELD_NUMBER: builtins.int
     namespace: builtins.str
     """The namespace. Empty: "default"."""
     query: builtins.str
@@ -1431,6 +1432,10 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
     """How many memories of a hit's thread to return on each side of it, at most 10. Zero: none."""
     timezone: builtins.str
     """The IANA time zone in which the query's days begin, such as "Europe/Lisbon". Empty: UTC."""
+    min_relevance: builtins.float
+    """From 0 to 1: leave out hits whose relevance is lower. An empty answer that is not degraded
+    then means that nothing relevant is known. Zero: leave none out.
+    """
     @property
     def filter(self) -> Global___Filter:
         """Only memories that match this. It is applied before the limit. Unset: all."""
@@ -1467,9 +1472,10 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
         neighbours: builtins.int = ...,
         now: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         timezone: builtins.str = ...,
+        min_relevance: builtins.float = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["filter", b"filter", "now", b"now", "since", b"since", "until", b"until"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["diversity", b"diversity", "filter", b"filter", "importance_weight", b"importance_weight", "include_children", b"include_children", "limit", b"limit", "mode", b"mode", "namespace", b"namespace", "neighbours", b"neighbours", "now", b"now", "on_degraded", b"on_degraded", "query", b"query", "recency_weight", b"recency_weight", "rerank", b"rerank", "since", b"since", "space", b"space", "timezone", b"timezone", "until", b"until"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["diversity", b"diversity", "filter", b"filter", "importance_weight", b"importance_weight", "include_children", b"include_children", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "namespace", b"namespace", "neighbours", b"neighbours", "now", b"now", "on_degraded", b"on_degraded", "query", b"query", "recency_weight", b"recency_weight", "rerank", b"rerank", "since", b"since", "space", b"space", "timezone", b"timezone", "until", b"until"]) -> None: ...
 
 Global___SearchMemoriesRequest: typing_extensions.TypeAlias = SearchMemoriesRequest
 
@@ -1484,8 +1490,12 @@ class Hit(google.protobuf.message.Message):
     EXPLANATION_FIELD_NUMBER: builtins.int
     BEFORE_FIELD_NUMBER: builtins.int
     AFTER_FIELD_NUMBER: builtins.int
+    PASSAGE_FIELD_NUMBER: builtins.int
+    RELEVANCE_FIELD_NUMBER: builtins.int
     score: builtins.float
     """Higher is better. Comparable within one reply only."""
+    relevance: builtins.float
+    """From 0 to 1: how likely it is to bear on the query. Comparable between searches."""
     @property
     def memory(self) -> Global___Memory:
         """The stored record."""
@@ -1502,6 +1512,10 @@ class Hit(google.protobuf.message.Message):
     def after(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
         """The memories just after it in its thread, in order, if neighbours were asked for."""
 
+    @property
+    def passage(self) -> Global___Passage:
+        """The part of its text that matched. For a short memory, all of it."""
+
     def __init__(
         self,
         *,
@@ -1510,11 +1524,39 @@ class Hit(google.protobuf.message.Message):
         explanation: Global___Explanation | None = ...,
         before: collections.abc.Iterable[Global___Memory] | None = ...,
         after: collections.abc.Iterable[Global___Memory] | None = ...,
+        passage: Global___Passage | None = ...,
+        relevance: builtins.float = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["explanation", b"explanation", "memory", b"memory"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["after", b"after", "before", b"before", "explanation", b"explanation", "memory", b"memory", "score", b"score"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["explanation", b"explanation", "memory", b"memory", "passage", b"passage"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["after", b"after", "before", b"before", "explanation", b"explanation", "memory", b"memory", "passage", b"passage", "relevance", b"relevance", "score", b"score"]) -> None: ...
 
 Global___Hit: typing_extensions.TypeAlias = Hit
+
+@typing.final
+class Passage(google.protobuf.message.Message):
+    """A part of a memory's text."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: builtins.int
+    START_FIELD_NUMBER: builtins.int
+    END_FIELD_NUMBER: builtins.int
+    text: builtins.str
+    """The part itself."""
+    start: builtins.int
+    """Where it begins, in Unicode code points. Zero: at the start of the text."""
+    end: builtins.int
+    """Where it ends. The code point at this place is not included."""
+    def __init__(
+        self,
+        *,
+        text: builtins.str = ...,
+        start: builtins.int = ...,
+        end: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["end", b"end", "start", b"start", "text", b"text"]) -> None: ...
+
+Global___Passage: typing_extensions.TypeAlias = Passage
 
 @typing.final
 class Explanation(google.protobuf.message.Message):

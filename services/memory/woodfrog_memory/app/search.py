@@ -41,6 +41,7 @@ class SearchRequest:
     importance_weight: float = 0
     diversity: float = 0
     neighbours: int = 0
+    min_relevance: float = 0
 
 
 async def search(service: Service, caller: Caller, request: SearchRequest) -> Answer:
@@ -60,6 +61,7 @@ async def search(service: Service, caller: Caller, request: SearchRequest) -> An
         importance_weight=request.importance_weight,
         diversity=request.diversity,
         neighbours=request.neighbours,
+        min_relevance=request.min_relevance,
     )
     return await service.searcher.search(query, caller.deadline)
 
@@ -68,7 +70,7 @@ def _check(request: SearchRequest) -> None:
     limits.enforce("the query", len(request.query.encode()), limits.QUERY_BYTES)
     if not request.query.strip():
         raise Reason.INVALID_ARGUMENT.error("the query is empty")
-    for name in ("recency_weight", "importance_weight", "diversity"):
+    for name in ("recency_weight", "importance_weight", "diversity", "min_relevance"):
         if not 0 <= getattr(request, name) <= 1:
             raise Reason.INVALID_ARGUMENT.error(f"{name} must be from 0 to 1")
     if not 0 <= request.neighbours <= _MOST_NEIGHBOURS:

@@ -62,6 +62,7 @@ def read_hits(search: Search, view: View) -> Search:
             before, after = candidates.around(view, record, search.query.neighbours)
             passage = _passage(search, record.content.text, cosines.get(key))
             size += sum(map(reads.size_of, (record, *before, *after)))
+            size += len(record.content.text[passage.start : passage.end].encode())
             limits.enforce("the reply, before all its hits are in,", size, limits.MESSAGE_BYTES)
             vector_rank, similarity = by_vector.get(key, (0, None))
             hits.append(

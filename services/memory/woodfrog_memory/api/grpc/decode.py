@@ -128,6 +128,7 @@ def search(request: pb.SearchMemoriesRequest) -> SearchRequest:
         importance_weight=request.importance_weight,
         diversity=request.diversity,
         neighbours=request.neighbours,
+        min_relevance=request.min_relevance,
     )
 
 

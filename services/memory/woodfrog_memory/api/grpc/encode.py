@@ -82,6 +82,12 @@ def answer(found: Answer) -> pb.SearchMemoriesResponse:
             ),
             before=map(memory, hit.before),
             after=map(memory, hit.after),
+            passage=pb.Passage(
+                text=hit.record.content.text[hit.passage.start : hit.passage.end],
+                start=hit.passage.start,
+                end=hit.passage.end,
+            ),
+            relevance=hit.relevance,
         )
         for hit in found.hits
     ]
