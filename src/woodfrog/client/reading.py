@@ -173,7 +173,7 @@ def search(
         importance_weight=importance_weight,
         diversity=diversity,
         neighbours=neighbours,
-        min_relevance=min_relevance,
+        min_relevance=min_relevance or 0,
         timezone=str(timezone or ""),
     )
     for bound, time in ((request.since, since), (request.until, until), (request.now, now)):

@@ -106,10 +106,13 @@ def test_a_slip_of_one_letter_is_found(frog, namespace, name, slip):
     assert ids(frog.search(slip, namespace=namespace, mode="keyword")) == ["m"]
 
 
-def test_a_slip_ranks_below_any_exact_match(frog, namespace):
+@both_modes
+def test_a_slip_ranks_below_any_exact_match(frog, namespace, mode):
     texts = {"exact": "Katharina " + "word " * 300, "slip": "Katherina " * 5, "far": "Catherina"}
-    frog.add_many([{"id": id, "text": text} for id, text in texts.items()], namespace=namespace)
-    assert ids(frog.search("Katharina", namespace=namespace, mode="keyword")) == ["exact", "slip"]
+    items = [{"id": name, "text": text} for name, text in texts.items()]
+    frog.add_many(items, namespace=namespace, wait=True)
+    hits = frog.search("Katharina", namespace=namespace, mode=mode).hits
+    assert [hit.memory.id for hit in hits if hit.explanation.keyword_rank] == ["exact", "slip"]
 
 
 def test_a_slip_depends_on_no_other_namespace(frog, namespace):

@@ -8,7 +8,7 @@ from tests.integration.adapters.test_mcp import in_process
 from woodfrog import limits
 from woodfrog.mcp import budget
 
-TIMES = [("remember", "event_time"), ("recall", "since"), ("recall", "until")]
+TIMES = [("remember", "event_time"), *(("recall", name) for name in ("since", "until", "now"))]
 
 
 @pytest.fixture

@@ -47,12 +47,15 @@ def rank(search: Search, view: View) -> Search:
         shapes={key: shape.of(each.opening) for key, each in facts.items()},
         links=_links(around, facts),
         words=words.of(found, facts, names, unique),
+        term_scores=found,
         closeness=closeness,
         rerank_scores=search.rerank_scores,
     )
     one_leg = not (search.keyword_leg and search.vector_leg)
     tally = fusion.Tally(weights.blend(long, one_leg=one_leg), dict.fromkeys(facts, 0.0))
     tally = tally.add(signals.MATCH, evidence).add(signals.PREFERENCE, evidence)
+    if found.slips:
+        tally = tally.add(signals.CORRECTION, evidence)
     return search._replace(
         facts={**search.facts, **facts},
         evidence=evidence,

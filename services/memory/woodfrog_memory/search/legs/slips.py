@@ -61,6 +61,7 @@ def added(view: View, matches: bm25.Matches, readings: Mapping[str, Sequence[str
         if its.any():
             scores = scores * min(1, exact.scores[its].min() / near.scores.max())
             share = 0.0
+            exact = replace(exact, slips=(*exact.slips, (len(exact.terms), place)))
         else:
             # For relevance, a memory with the other spelling has part of the word.
             share = _WEIGHT * rarities[place]

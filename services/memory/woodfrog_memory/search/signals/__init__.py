@@ -16,6 +16,7 @@ from woodfrog_memory.search.signals import (
     neighbours,
     recency,
     rerank,
+    slip,
     speaker,
     vector,
 )
@@ -42,3 +43,5 @@ PREFERENCE: dict[str, Signal] = {
     "recency": recency.score,
     "importance": importance.score,
 }
+#: What holds whatever the others say. It is given each one's score from both of those groups.
+CORRECTION: dict[str, Signal] = {"slip": slip.score}

@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from woodfrog_memory.model.candidates import Facts, Link
+from woodfrog_memory.search.legs.bm25 import TermScores
 from woodfrog_memory.search.signals.words import Words
 from woodfrog_memory.text.intent import Intent
 from woodfrog_memory.text.periods import Period
@@ -34,6 +35,8 @@ class Evidence(NamedTuple):
     links: Sequence[Link] = ()
     #: What each candidate scores for each of the query's terms.
     words: Words = Words()
+    #: The same scores as the keyword leg found them, with their terms.
+    term_scores: TermScores = TermScores()
     #: The closest memories in meaning, each with its place on a scale from 0 to 1.
     closeness: Scores = MappingProxyType({})
     #: Empty, unless the reranker was asked and answered.
