@@ -19,8 +19,9 @@ LOCK = ROOT / "requirements.lock"
 UV = [Path(sys.executable).with_name("uv"), "--quiet"]
 SOURCES = ["pyproject.toml", "README.md", "LICENSE", ".gitignore", "hatch_build.py"]
 SOURCES += ["protos", "services", "src"]
+# All that is on the path: git, and what its scripts call.
 TOOLS = tempfile.TemporaryDirectory()
-for name in ("git", "sh", "uname"):
+for name in ("basename", "git", "sed", "sh", "uname"):
     Path(TOOLS.name, name).symlink_to(shutil.which(name))
 
 
