@@ -12,12 +12,12 @@ from woodfrog_memory.model.jobs import DONE, MORE, Job, Pause
 
 
 class Leftovers:
-    """`keep` gives the keys of the generations that exist."""
+    """`current` gives the store as it is now, and the keys of its generations."""
 
     def __init__(
-        self, settings: MemorySettings, store: Store, keep: Callable[[], Collection[int]]
+        self, settings: MemorySettings, current: Callable[[], tuple[Store, Collection[int]]]
     ) -> None:
-        self._settings, self._store, self._keep = settings, store, keep
+        self._settings, self._current = settings, current
         self._thread = DaemonThreads(1, "index-leftovers")
         self._asked = self._done = 0
         self.job = Job("index_cleanup", self._step, settings.revalidate_interval)
@@ -37,11 +37,11 @@ class Leftovers:
             return DONE
         asked = self._asked
         try:
-            await asyncio.wrap_future(self._thread.submit(self._discard, self._keep()))
+            await asyncio.wrap_future(self._thread.submit(self._discard, *self._current()))
         except Exception as error:
             raise faults.not_removed(error) from error
         self._done = asked
         return MORE
 
-    def _discard(self, keep: Collection[int]) -> None:
-        selection.discard_others(self._settings, self._store, keep, other_epochs=True)
+    def _discard(self, store: Store, keep: Collection[int]) -> None:
+        selection.discard_others(self._settings, store, keep, other_epochs=True)

@@ -33,7 +33,7 @@ class Spaces:
         self._running: dict[int, asyncio.Task[None]] = {}
         self._changing, self._tasks = asyncio.Lock(), asyncio.TaskGroup()
         self._job = Job("spaces", self._step, _POLL_SECONDS)
-        self._leftovers = Leftovers(settings, store, lambda: set(self._active))
+        self._leftovers = Leftovers(settings, lambda: (self._store, set(self._active)))
         #: Set once every space can be used.
         self.started = asyncio.Event()
 
