@@ -130,3 +130,9 @@ def test_a_slip_depends_on_no_other_namespace(frog, namespace):
 def test_a_short_word_or_a_number_is_never_taken_for_a_slip(frog, namespace, text, query):
     frog.add(text, namespace=namespace)
     assert not frog.search(query, namespace=namespace, mode="keyword").hits
+
+
+def test_a_memory_from_the_named_time_is_relevant_without_its_words(frog, namespace):
+    dated(frog, namespace, "went running", {f"{n}": NOW - timedelta(n) for n in (3, 200)})
+    query = {"namespace": namespace, "mode": "keyword", "now": NOW, "min_relevance": 0.5}
+    assert ids(frog.search("running three days ago", **query)) == ["3"]

@@ -22,6 +22,8 @@ RERANK_CHARACTERS = 2000
 _HITS_PER_READ = 32
 # Guessed: the share of a question's relevance that the memory after it, its answer, has at least.
 _ANSWER_SHARE = 0.9
+# Guessed: a memory this close to a time that the query names counts as being from then.
+_NEAR = 0.5
 
 
 def read_rerank_texts(search: Search, view: View) -> Search:
@@ -94,6 +96,9 @@ def _matches(
             # What someone said is about them, although it does not hold their name.
             if names := authors.get(search.facts[key].author or ""):
                 has[row] |= [term in names for term in found.terms]
+            # Likewise, what is from yesterday need not hold the word "yesterday".
+            if any(each.closeness(search.facts[key].moment) > _NEAR for each in search.periods):
+                has[row] |= [term in search.time_terms for term in found.terms]
         shares = (has @ np.array(found.rarities) / sum(found.rarities)).tolist()
     closest = {key: float(each.max()) for key, each in cosines.items()} | dict(search.vector_leg)
     return {

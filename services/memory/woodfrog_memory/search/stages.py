@@ -14,7 +14,9 @@ from woodfrog_memory.text import periods, terms
 def interpret_query(search: Search, view: View) -> Search:
     """Find the query's terms, and the times that it names."""
     text, now = search.query.text, search.query.now
-    return search._replace(terms=terms.of_query(text)[0], periods=periods.named_in(text, now))
+    named = periods.named_in(text, now)
+    time_terms = frozenset(term for each in named for term in terms.of_query(each.phrase)[0])
+    return search._replace(terms=terms.of_query(text)[0], periods=named, time_terms=time_terms)
 
 
 def survey_scope(search: Search, view: View) -> Search:
@@ -34,7 +36,7 @@ def fall_back_on_keywords(search: Search, view: View) -> Search:
 
 
 def _add_keyword_leg(search: Search, view: View) -> Search:
-    leg, term_scores = keyword.find(view, search.query.text, search.depth)
+    leg, term_scores = keyword.find(view, search.query.text, search.depth, search.time_terms)
     facts = {**search.facts, **leg.facts}
     return search._replace(keyword_leg=leg.ranked, term_scores=term_scores, facts=facts)
 

@@ -35,6 +35,8 @@ class Search(NamedTuple):
     terms: Sequence[str] = ()
     #: The times that the query names.
     periods: Sequence[Period] = ()
+    #: The terms of the words that name them.
+    time_terms: frozenset[str] = frozenset()
     #: The query's embedding.
     vector: Windows | None = None
     #: Its cosine to a text on another subject.

@@ -4,6 +4,7 @@ A number or a word is a time only where it reads as one: "in 2022" is, and "port
 Words are read in English, and numeric dates in ISO order alone.
 """
 
+from dataclasses import replace
 from datetime import datetime
 
 from woodfrog_memory.text.times import dates, relative
@@ -26,11 +27,12 @@ def named_in(query: str, now: datetime) -> list[Period]:
         between = query[end:start].lower().split()
         cue = between[-1] if between else ""
         if len(between) == 1 and cue in _JOINED.get(opening, ()):
-            found[-1] = found[-1].through(period)
+            phrase = found[-1].phrase + query[end:stop]
+            found[-1] = replace(found[-1].through(period), phrase=phrase)
         elif cue == "since" and (first := period.latest_start(now)) <= now.date():
-            found.append(days(first, now.date(), now))
+            found.append(replace(days(first, now.date(), now), phrase=f"since {query[start:stop]}"))
         elif len(found) < _MOST:
-            found.append(period)
+            found.append(replace(period, phrase=query[start:stop]))
         else:
             break
         opening, end = cue, stop

@@ -1,6 +1,6 @@
 """The keyword leg: the memories in scope that match the query's terms best, by BM25."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from woodfrog_memory.ledger.lookup.keyword_table import LENGTH_BITS
 from woodfrog_memory.ledger.lookup.keywords import Postings
@@ -21,7 +21,9 @@ _SHORTLIST = 6
 _FEW_MEMORIES = 2000
 
 
-def find(view: View, query: str, depth: int) -> tuple[Leg, bm25.TermScores]:
+def find(
+    view: View, query: str, depth: int, well_spelt: Collection[str] = ()
+) -> tuple[Leg, bm25.TermScores]:
     """The best `depth` matches in scope, and the scores of every match that was looked at."""
     telling, stop_words = terms.of_query(query)
     # Stop words count only when the query has no other term.
@@ -30,7 +32,7 @@ def find(view: View, query: str, depth: int) -> tuple[Leg, bm25.TermScores]:
         return Leg(), bm25.TermScores()
     wanted = _without_absent_guesses(view, wanted, query)
     matches = _score_likely(view, wanted, depth)
-    readings = slips.find(view, query, matches.by_term)
+    readings = slips.find(view, query, matches.by_term, well_spelt)
     matches = slips.added(view, matches, readings)
     if not matches.complete:
         found = matches.best(2 * depth)

@@ -3,8 +3,9 @@
 Only the searched namespaces' own words are tried, so no other tenant's words can show.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,32 +26,44 @@ _MOST_WORDS, _MOST_TRIES, _MOST_READINGS = 3, 16, 4
 _RIGHT_LETTERS = 3
 # What a slip scores, as a share of the exact word.
 _WEIGHT = 0.5
+# For relevance: how likely it is that an unknown name, or other word, was a slip of a stored one.
+_NAME_CHANCE, _WORD_CHANCE = 0.9, 0.5
 
 
-def find(view: View, query: str, found: bm25.TermScores) -> dict[str, list[str]]:
-    """For some of the query's terms, the stored terms that each may be a slip of."""
+class Reading(NamedTuple):
+    #: The query's term, and the stored ones that it may have meant.
+    term: str
+    meant: Sequence[str]
+    chance: float
+
+
+def find(
+    view: View, query: str, found: bm25.TermScores, well_spelt: Collection[str]
+) -> list[Reading]:
+    """What some of the query's terms may be slips of. Those in `well_spelt` are not looked at."""
     absent, rare = (bm25.rarity(count, view.documents) for count in (0, _RARE))
     rarities = {t: r for t, r in zip(found.terms, found.rarities, strict=True) if r >= rare}
     short = len(found.terms) <= _MOST_WORDS
     suspects = []
     for term, word in terms.spellings(query).items() if rarities else ():
-        if term in rarities and word.isalpha() and len(word) <= _LONGEST:
+        if term in rarities and term not in well_spelt and word.isalpha() and len(word) <= _LONGEST:
             name, unknown = word[0].isupper(), rarities[term] == absent
             shortest = _SHORTEST_NAME if unknown and (name or short) else _SHORTEST_WORD
             if (name or unknown) and len(word) >= shortest:
                 suspects.append((not unknown, not name, term, word))
-    readings = {}
+    readings = []
     most = min(_MOST_WORDS, _MOST_TRIES // len(view.namespace_keys))
     for _, ordinary, term, word in sorted(suspects)[:most]:
         variants = slips.of(word, _RIGHT_LETTERS if ordinary and not short else 0)
         if stored := postings.known(view, variants) - set(found.terms):
-            readings[term] = sorted(stored)[:_MOST_READINGS]
+            chance = _WORD_CHANCE if ordinary else _NAME_CHANCE
+            readings.append(Reading(term, sorted(stored)[:_MOST_READINGS], chance))
     return readings
 
 
-def added(view: View, matches: bm25.Matches, readings: Mapping[str, Sequence[str]]) -> bm25.Matches:
+def added(view: View, matches: bm25.Matches, readings: Sequence[Reading]) -> bm25.Matches:
     """The matches, and those for the readings. Each scores less than any memory with the word."""
-    for term, meant in readings.items():
+    for term, meant, chance in readings:
         exact = matches.by_term
         place = exact.terms.index(term)
         its = exact.places == place
@@ -64,7 +77,7 @@ def added(view: View, matches: bm25.Matches, readings: Mapping[str, Sequence[str
             exact = replace(exact, slips=(*exact.slips, (len(exact.terms), place)))
         else:
             # For relevance, a memory with the other spelling has part of the word.
-            share = _WEIGHT * rarities[place]
+            share = chance * rarities[place]
             rarities[place] -= share
         scores = _WEIGHT * scores
         near = bm25.TermScores(near.terms, [share], near.places[kept], near.keys[kept], scores)

@@ -23,6 +23,8 @@ class Period:
     whole_days: bool = True
     #: The query gave no year, so this stands for the same days of every year.
     yearly: bool = False
+    #: The words that named it.
+    phrase: str = ""
 
     @property
     def first(self) -> date:
