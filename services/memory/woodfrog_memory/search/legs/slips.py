@@ -21,8 +21,8 @@ _SHORTEST_NAME, _SHORTEST_WORD, _LONGEST = 4, 5, 24
 _RARE = 3
 # These bound the cost: words for each query, words times namespaces, and readings of each word.
 _MOST_WORDS, _MOST_TRIES, _MOST_READINGS = 3, 16, 4
-# Measured: nearly all of the cost is in varying a word's first letters. In a longer question, an
-# unknown word in lower case is seldom a slip, so there this many are taken to be right.
+# Measured: nearly all of the cost is in varying a word's first letters, 2 to 3 ms of it. So in a
+# longer question this many are taken to be right, except in one unknown name.
 _RIGHT_LETTERS = 3
 # What a slip scores, as a share of the exact word.
 _WEIGHT = 0.5
@@ -53,8 +53,9 @@ def find(
                 suspects.append((not unknown, not name, term, word))
     readings = []
     most = min(_MOST_WORDS, _MOST_TRIES // len(view.namespace_keys))
-    for _, ordinary, term, word in sorted(suspects)[:most]:
-        variants = slips.of(word, _RIGHT_LETTERS if ordinary and not short else 0)
+    for n, (stored_too, ordinary, term, word) in enumerate(sorted(suspects)[:most]):
+        thorough = short or not (n or stored_too or ordinary)
+        variants = slips.of(word, 0 if thorough else _RIGHT_LETTERS)
         if stored := postings.known(view, variants) - set(found.terms):
             chance = _WORD_CHANCE if ordinary else _NAME_CHANCE
             readings.append(Reading(term, sorted(stored)[:_MOST_READINGS], chance))
