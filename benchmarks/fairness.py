@@ -52,7 +52,7 @@ def reads(frog: Client) -> Iterator[Case]:
     yield "four of those, which leave after 1 s", partial(leave, nin)
     yield "count, 100 negated conditions", partial(count, filter=negated)
     yield "count, 100 ranges", partial(count, filter=ranges)
-    yield "four counts of 100 large arrays, which leave", partial(leave, arrays)
+    yield "count, 100 arrays of 20,000", partial(count, filter=arrays)
     yield (
         "list, $in of 5,000 in 1,000 namespaces",
         lambda: list(frog.list(namespace="tree", include_children=True, filter=tags)),
