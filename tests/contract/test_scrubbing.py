@@ -103,6 +103,19 @@ def test_terms_leave_the_keyword_index_at_every_erasure(database, others):
         assert_clean(database, erasures)
 
 
+def test_the_keyword_index_does_not_gain_a_level_with_every_scrub(database):
+    """At 2,000 levels, SQLite would call it corrupt."""
+    chance = random.Random(2)
+    churn(database, chance, 500)
+    for _ in range(25):
+        churn(database, chance, 2, share=0.9)
+        erasures = erase_secrets(database)
+        list(steps.scrub(database, erasures))
+    with database.reading() as connection:
+        assert 12 < len(segments._Structure.read(connection, "keywords").levels) < 16
+    assert_clean(database, erasures)
+
+
 def test_a_file_too_large_for_the_steps_is_rewritten(database, monkeypatch):
     monkeypatch.setattr(pages, "_MOST_PAGES", 1)
     churn(database, random.Random(0), 200, share=0.2)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import replace
 
 import pytest
 import sqlalchemy as sa
@@ -111,6 +112,18 @@ def test_writing_one_id_many_times_in_a_batch_takes_no_more_statements(database)
 
     assert statements(2) >= statements(200)
     assert_sound(database)
+
+
+def test_a_batch_parses_no_json_under_the_lock_to_see_what_has_changed(database):
+    write(database, writes.add, drafts("red"))
+    spaced = json.dumps(json.loads(drafts("red")[0].content.metadata_json), indent=1)
+    again = [replace(d, content=replace(d.content, metadata_json=spaced)) for d in drafts("red")]
+    with database.reading() as connection:
+        digest = writes.compare_ahead(connection, again)
+    before = digest.cache_info()
+    receipt = write(database, writes.add, again, OnConflict.OVERWRITE, digest=digest)
+    assert {outcome for _, outcome in receipt.written} == {"unchanged"}
+    assert digest.cache_info()[:2] == (before.hits + 20, before.misses)
 
 
 def test_nested_entries_are_the_ones_that_a_filter_looks_for():

@@ -83,6 +83,7 @@ async def add_many(
 ) -> BatchAdded:
     """Add all of the drafts or none. `namespace` is for those that name none of their own."""
     namespace = caller.namespace(namespace)
+    tenant = caller.tenant(namespace)
     changes.check_batch_size(len(drafts))
     if refuse == "near":
         raise Reason.INVALID_ARGUMENT.error("a batch can only refuse exact duplicates")
@@ -100,7 +101,10 @@ async def add_many(
 
     with service.writer.admit(caller, namespace, options) as request:
         # Checking a full batch on the event loop would delay searches.
-        items = await service.database.compute_for(caller.tenant(namespace), check_all)
+        items = await service.database.compute_for(tenant, check_all)
+        digest: content.JsonDigest = content.json_digest
+        if on_conflict is not OnConflict.FAIL:
+            digest = await service.database.read_for(tenant, writes.compare_ahead, items)
         receipt = await service.writer.commit(
             caller,
             request,
@@ -110,6 +114,7 @@ async def add_many(
                 on_conflict=on_conflict,
                 refuse_exact=bool(refuse),
                 batch=True,
+                digest=digest,
             ),
             {namespace, *(item.namespace for item in items)},
         )

@@ -11,6 +11,7 @@ from woodfrog.errors import WoodfrogError
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.lookup import marks
 from woodfrog_memory.ledger.lookup.marks import Mark
+from woodfrog_memory.ledger.shares import Shares
 from woodfrog_memory.ledger.writing import indexing
 from woodfrog_memory.model.jobs import DONE, Job, Pause
 
@@ -23,6 +24,8 @@ class Indexer:
         self._database = database
         # What callers are finishing themselves.
         self._taken: set[Mark] = set()
+        # A plan can take tens of megabytes, so only a few exist at a time.
+        self._plans = Shares(each=1, total=3)
         self.job = Job("indexing", self._step, _INTERVAL)
 
     async def finish(self, tenant: str, marked: Collection[Mark], seconds: float) -> bool:
@@ -44,7 +47,13 @@ class Indexer:
 
     async def _index(self, tenant: str, marked: set[Mark]) -> None:
         while marked:
-            plan = await self._database.read_for(tenant, indexing.plan, marked)
-            marked -= plan.covered
-            if names := {record.namespace for record in plan.records.values()}:
-                marked |= await self._database.write_for(tenant, names, indexing.apply, plan)
+            async with self._plans.place(tenant):
+                marked = await self._index_some(tenant, marked)
+
+    async def _index_some(self, tenant: str, marked: set[Mark]) -> set[Mark]:
+        """Returns the marks that are left."""
+        plan = await self._database.read_for(tenant, indexing.plan, marked)
+        left = marked - plan.covered
+        if names := {record.namespace for record in plan.records.values()}:
+            left |= await self._database.write_for(tenant, names, indexing.apply, plan)
+        return left

@@ -2,13 +2,16 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from woodfrog import fields, limits
 from woodfrog.errors import Reason
 from woodfrog.fields import Content, Field, Kind
 from woodfrog_memory.model import records, strict_json
+
+#: `json_digest`, or a cache of it.
+JsonDigest = Callable[[str], bytes]
 
 _ATTRIBUTES = [field.attribute for field in fields.CONTENT]
 _DEFAULTS = {field.attribute: field.empty for field in fields.CONTENT if field.empty}
@@ -46,11 +49,17 @@ def check(content: Content) -> Content:
     return content
 
 
-def same(first: Content, second: Content) -> bool:
+def json_digest(text: str) -> bytes:
+    """The same for two JSON texts that differ only in spacing and in the order of keys."""
+    # JSON is compared as text and not as Python values, because in Python 1 == 1.0 == True.
+    return records.text_hash(json.dumps(json.loads(text), sort_keys=True))
+
+
+def same(first: Content, second: Content, digest: JsonDigest = json_digest) -> bool:
     """Whether the two are equal, apart from the spacing and the order of keys in JSON."""
     for field in fields.CONTENT:
         one, other = getattr(first, field.attribute), getattr(second, field.attribute)
-        if one != other and (field.kind is not Kind.JSON or _canonical(one) != _canonical(other)):
+        if one != other and (field.kind is not Kind.JSON or digest(one) != digest(other)):
             return False
     return True
 
@@ -76,8 +85,3 @@ def _check(field: Field, value: Any) -> None:
         raise _invalid(f"{what} is not a finite number")
     elif field.kind is Kind.JSON and not isinstance(strict_json.parse(what, value), dict):
         raise _invalid(f"{what} is not a JSON object")
-
-
-def _canonical(text: str) -> str:
-    # JSON is compared as text and not as Python values, because in Python 1 == 1.0 == True.
-    return json.dumps(json.loads(text), sort_keys=True)

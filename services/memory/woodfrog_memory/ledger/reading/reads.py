@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
@@ -155,7 +155,9 @@ def same_text(
         "hash": records.text_hash(text),
         "now": records.now(),
     }
-    return list(map(rows.to_record, connection.execute(_SAME_TEXT, wanted)))
+    found = map(rows.to_record, connection.execute(_SAME_TEXT, wanted))
+    # They share the caller's string, so that a reply does not hold five more copies of a long text.
+    return [replace(twin, content=replace(twin.content, text=text)) for twin in found]
 
 
 def still_current(

@@ -1,5 +1,6 @@
 """The rules of each kind of write. A write names memories by id, and never by similarity."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,10 +16,10 @@ from woodfrog_memory.ledger.writing.receipts import Receipt
 from woodfrog_memory.ledger.writing.versions import Step
 from woodfrog_memory.model import abandonment, records
 from woodfrog_memory.model.changes import Draft, OnConflict, Target, naming_item
-from woodfrog_memory.model.content import check, same
+from woodfrog_memory.model.content import JsonDigest, check, json_digest, same
 from woodfrog_memory.model.records import Content, Outcome, Record
 
-# So that a delete of too much is refused before all of it has been read.
+# A batch can name a gigabyte of memories, so they are read a few at a time where that is possible.
 _LOADED_AT_ONCE = 32
 _REPLY = "the reply, which holds each deleted memory,"
 
@@ -30,6 +31,7 @@ def add(
     *,
     refuse_exact: bool = False,
     batch: bool = False,
+    digest: JsonDigest = json_digest,
 ) -> Receipt:
     """Add the drafts, with the same result as adding them one after another."""
     now, names = records.now(), [(draft.namespace, draft.id) for draft in drafts]
@@ -41,7 +43,7 @@ def add(
         abandonment.check()
         with naming_item(item if batch else None):
             old = chains[name][-1] if name in chains else stored.get(name)
-            step, outcome = _plan_add(old, erased.get(name, 0), draft, on_conflict, now)
+            step, outcome = _plan_add(old, erased.get(name, 0), draft, on_conflict, now, digest)
             if outcome is not Outcome.UNCHANGED:
                 if refuse_exact and (twin := _twin(connection, draft, chains, now)):
                     raise duplicate(twin, "has the same text")
@@ -55,6 +57,23 @@ def add(
             for name, (record, outcome) in zip(names, planned, strict=True)
         ]
     )
+
+
+def compare_ahead(connection: sa.Connection, drafts: Sequence[Draft]) -> JsonDigest:
+    """A `digest` for `add` that already knows the JSON that it is likely to be asked about.
+
+    A batch can hold seconds' worth of JSON to parse. This does it without the lock.
+    """
+    digest, earlier = functools.cache(json_digest), dict[rows.Name, Content]()
+    for start in range(0, len(drafts), _LOADED_AT_ONCE):
+        some = drafts[start : start + _LOADED_AT_ONCE]
+        stored = rows.by_name(connection, [(draft.namespace, draft.id) for draft in some])
+        for draft in some:
+            name = draft.namespace, draft.id
+            if old := earlier.get(name) or (stored[name].content if name in stored else None):
+                same(old, draft.content, digest)
+            earlier[name] = draft.content
+    return digest
 
 
 def _twin(
@@ -148,11 +167,16 @@ def erase_namespace(
 
 
 def _plan_add(
-    old: Record | None, erased_version: int, draft: Draft, on_conflict: OnConflict, now: int
+    old: Record | None,
+    erased_version: int,
+    draft: Draft,
+    on_conflict: OnConflict,
+    now: int,
+    digest: JsonDigest,
 ) -> tuple[Step, Outcome]:
     # An imported row may already have expired. Running the import again must not create it again.
     lapsed = old and on_conflict is OnConflict.ACCEPT_IDENTICAL and old.expired(now)
-    if old and lapsed and same(old.content, draft.content):
+    if old and lapsed and same(old.content, draft.content, digest):
         return Step(old, old), Outcome.UNCHANGED
     if old is None or not old.visible(now):
         version = (old.version if old else erased_version) + 1
@@ -161,9 +185,9 @@ def _plan_add(
         new = Record(draft.namespace, draft.id, version, draft.content, created, updated)
         return Step(old, new), Outcome.CREATED
     if on_conflict is OnConflict.OVERWRITE or (
-        on_conflict is OnConflict.ACCEPT_IDENTICAL and same(old.content, draft.content)
+        on_conflict is OnConflict.ACCEPT_IDENTICAL and same(old.content, draft.content, digest)
     ):
-        return _plan_revision(old, draft.content, now)
+        return _plan_revision(old, draft.content, now, digest)
     raise Reason.ID_TAKEN.error(
         f"the id {old.id!r} is taken in {old.namespace!r}: "
         "update that memory, or ask to overwrite it",
@@ -171,8 +195,10 @@ def _plan_add(
     )
 
 
-def _plan_revision(old: Record, content: Content, now: int) -> tuple[Step, Outcome]:
-    if old.delete_time is None and same(old.content, content):
+def _plan_revision(
+    old: Record, content: Content, now: int, digest: JsonDigest = json_digest
+) -> tuple[Step, Outcome]:
+    if old.delete_time is None and same(old.content, content, digest):
         return Step(old, old), Outcome.UNCHANGED
     new = replace(old, content=content, version=old.version + 1, update_time=now, delete_time=None)
     return Step(old, new), Outcome.UPDATED
