@@ -47,6 +47,7 @@ CASES = [
     ({"type": {"$nin": ["event", "insight"]}}, "bcef"),
     ({"tags": "y"}, "ab"),
     ({"$and": [{"tags": "x"}, {"tags": "y"}]}, "a"),
+    ({"$and": [*({"metadata.n": {"$gt": n}} for n in range(-80, 10)), {"tags": "y"}]}, "b"),
     ({"source": "mail"}, "c"),
     ({"thread": "t", "type": {"$exists": True}}, "d"),
     ({"importance": {"$gt": 0.5}}, "b"),

@@ -1,7 +1,7 @@
 """Turns a filter into SQL on the memories table."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,6 +15,8 @@ Predicate = sa.ColumnElement[bool]
 
 # Guessed: looking up this many values costs about as much as reading one path's entries.
 _FEW_VALUES = 2
+# Guessed: enough for both ends of a range.
+_MOST_JOINS = 2
 
 _RANGES: dict[Operator, Callable[[Any, Any], Predicate]] = {
     Operator.GT: operator.gt,
@@ -31,7 +33,27 @@ def to_sql(node: Filter, finding: bool, namespace_size: int) -> Predicate:
     :namespaces lists. Without it, it is quicker at checking rows that were fetched by key.
     `namespace_size` is how many memories one of those namespaces typically holds.
     """
-    return _holds(node, True, finding, namespace_size)
+    # Each required condition that finds is a join, and PostgreSQL can order many joins so badly
+    # that a count takes minutes. So only a few find, equalities first, and the others check.
+    required = sorted(_required(node, True), key=lambda each: each.operator is not Operator.IN)
+    checking = set(map(id, required[_MOST_JOINS:]))
+
+    def holds(node: Filter, truth: bool) -> Predicate:
+        """A negation is pushed down to the leaves, because nested NOTs overflow SQLite's parser."""
+        if not isinstance(node, Condition):
+            members = [holds(each, truth != isinstance(node, NoneOf)) for each in node.members]
+            if isinstance(node, AnyOf) == truth:
+                return sa.or_(sa.false(), *members)
+            return sa.and_(sa.true(), *members)
+        plain = truth and id(node) not in checking
+        if node.field in attributes.FIELDS:
+            test = _on_attributes(node, finding and plain, namespace_size)
+        else:
+            test = _on_column(node)
+        # CASE keeps a test from becoming a join. And unlike NOT, it takes a NULL for false.
+        return test if plain else sa.case((test, 1), else_=0) == int(truth)
+
+    return holds(node, True)
 
 
 def uses_attributes(node: Filter) -> bool:
@@ -40,22 +62,14 @@ def uses_attributes(node: Filter) -> bool:
     return any(map(uses_attributes, node.members))
 
 
-def _holds(node: Filter, truth: bool, finding: bool, size: int) -> Predicate:
-    """The condition that `node` has this truth value.
-
-    A negation is pushed down to the leaves, because nested NOTs overflow SQLite's parser.
-    """
+def _required(node: Filter, truth: bool) -> Iterator[Condition]:
+    """The conditions on attributes that must be true for `node` to have this truth value."""
     if isinstance(node, Condition):
-        in_attributes = node.field in attributes.FIELDS
-        test = _on_attributes(node, finding and truth, size) if in_attributes else _on_column(node)
-        # A comparison with NULL is unknown, and a plain NOT would leave it so.
-        return test if truth else sa.case((test, 1), else_=0) == 0
-    members = [
-        _holds(each, truth != isinstance(node, NoneOf), finding, size) for each in node.members
-    ]
-    if isinstance(node, AnyOf) == truth:
-        return sa.or_(sa.false(), *members)
-    return sa.and_(sa.true(), *members)
+        if truth and node.field in attributes.FIELDS:
+            yield node
+    elif isinstance(node, AnyOf) != truth or len(node.members) == 1:
+        for each in node.members:
+            yield from _required(each, truth != isinstance(node, NoneOf))
 
 
 def _on_column(condition: Condition) -> Predicate:
