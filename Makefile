@@ -14,7 +14,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 export PYTHON
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-all test-deploy soak bench bench-runtimes bench-scale bench-provider lint format stubs docs lock clean
+.PHONY: help run test test-all test-deploy soak bench bench-runtimes bench-scale bench-fairness bench-provider lint format stubs docs lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -64,6 +64,10 @@ bench-runtimes: $(READY) $(PEERS) ## Measure each instruction set, other encoder
 
 bench-scale: $(READY) ## Measure stores of up to 1,000,000 memories (Linux)
 	$(BIN)/python -m benchmarks.scale $(ARGS)
+
+bench-fairness: $(READY) ## Measure what costly requests and erasures do to other callers (Linux)
+	$(BIN)/python -m benchmarks.fairness $(ARGS)
+	$(BIN)/python -m benchmarks.erasure
 
 bench-provider: $(READY) ## Search during an import of DATA through Ollama (Linux; needs micromamba)
 	scripts/install-embedding-servers
