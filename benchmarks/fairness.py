@@ -46,7 +46,7 @@ def reads(frog: Client) -> Iterator[Case]:
 
     negated = {"$and": [{"metadata.n": {"$ne": -n}} for n in range(1, 101)]}
     ranges = {"$and": [{"metadata.n": {"$gt": -n}} for n in range(1, 101)]}
-    arrays = {"$or": [{"metadata.n": {"$eq": [n, *[0] * 20_000]}} for n in range(100)]}
+    arrays = {"$or": [{"metadata.n": {"$eq": [n, [0] * 20_000]}} for n in range(100)]}
     tags = {"tags": {"$in": list(map(str, range(5000)))}}
     yield "count, $nin of 5,000 values", partial(count, filter=nin)
     yield "four of those, which leave after 1 s", partial(leave, nin)
