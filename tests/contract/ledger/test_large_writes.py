@@ -131,6 +131,7 @@ def test_nested_entries_are_the_ones_that_a_filter_looks_for():
     content = Content(text="x", metadata_json=json.dumps({"a": inner}))
     values = {("a",): inner, **{("a", key): value for key, value in inner.items()}}
     expected = {attributes.entry(("metadata", *path), value) for path, value in values.items()}
+    expected |= {attributes.member(("metadata", "a", 'é"'), each) for each in inner['é"']}
     assert attributes.entries(content) == expected
 
 
