@@ -28,6 +28,9 @@ _FITTED = [name for name in WEIGHTS if name != "rerank"]
 # real ones less so. So the signals from a memory's neighbours are held back more.
 _RIDGE, _CONTEXT_RIDGE = 0.002, 0.02
 _CONTEXT = ("nearby_words", "neighbours", "answer")
+# Guessed. Nearly all of these questions share words with their answers, so a curve fitted on them
+# is too sure of itself about a question in other words. This flattens it, and keeps its order.
+_CAUTION = 0.5
 
 
 class Example(NamedTuple):
@@ -122,9 +125,8 @@ def fit_curves(place: Lab, questions: Sequence[Question]) -> dict[str, tuple[flo
             odds = values @ curve
             return np.logaddexp(0, odds).sum() - odds @ labels, values.T @ (expit(odds) - labels)
 
-        curves[known] = tuple(
-            minimize(loss, np.zeros(values.shape[1]), jac=True).x.round(1).tolist()
-        )
+        curve = minimize(loss, np.zeros(values.shape[1]), jac=True).x
+        curves[known] = tuple((curve * (1 if known == "words" else _CAUTION)).round(1).tolist())
     return curves
 
 

@@ -31,6 +31,8 @@ from woodfrog_memory.search.state import Search
 from woodfrog_memory.spaces.anchors import Anchors
 from woodfrog_memory.text import chunks
 
+_BATCH = 8
+
 
 class Models:
     """An embedder's answers, kept in a file so that each is computed once."""
@@ -95,7 +97,9 @@ class Lab:
             generation=self.generation, incarnation="", lease=1, texts=10**9, characters=10**12
         )
         with self.database.writing(WHOLE_STORE) as connection:
-            writes.add(connection, drafts)
+            # A large batch leaves most of its keywords to a background job, which is not running.
+            for start in range(0, len(drafts), _BATCH):
+                writes.add(connection, drafts[start : start + _BATCH])
             done = [
                 (each, np.concatenate(self._models.embed(chunks.cut(each.text), pb.ROLE_DOCUMENT)))
                 for each in backlog.claim(connection, claim)

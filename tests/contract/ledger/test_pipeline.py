@@ -94,3 +94,13 @@ async def test_a_search_whose_hits_change_under_it_ranks_again(sources):
 async def test_the_check_for_near_duplicates_holds_no_transaction_either(sources):
     found, _ = await similar.find(sources, Scope("notes", space="default"), VECTOR[None], 0.5)
     assert (len(found), sources.connections_in_use) == (5, [0])
+
+
+async def test_the_reranker_reads_the_passage_of_a_long_text(sources):
+    filler = "Nothing much happened on that day. " * 100
+    add(sources.database, "long", {"long": Content(f"{filler}The kayak leaks. {filler}")})
+    asked = Query(text="kayak", scope=Scope("long", space="default"), limit=1, rerank=True)
+    search = await pipeline.run(asked, sources)
+    (hit,), (read,) = search.hits, search.rerank_texts.values()
+    assert read == hit.record.content.text[hit.passage.start : hit.passage.end]
+    assert ("The kayak leaks." in read, len(read) < len(filler)) == (True, True)

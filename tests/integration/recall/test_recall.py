@@ -1,27 +1,124 @@
-"""Recall with the real model. Each kind of question needs one part of the ranking."""
+"""Recall with the real model, on short and long texts. Every signal is needed to pass."""
+
+import pytest
 
 from benchmarks.dataset import Dataset
-from tests.support.processes import ROOT
+from benchmarks.lab import Models, lab
+from benchmarks.lab import ids as lab_ids
+from tests.support.processes import ROOT, free_port
 from tests.support.real_embedder import RealEmbedder
 from tests.support.stack import ids
+from woodfrog_memory.search import signals
 
-# Recall@3. Measured, less one question of each kind that is not found in full.
-FLOORS = {"meaning": 0.375, "exact": 1, "thread": 1, "time": 1, "language": 1}
+DATA = Dataset.read(ROOT / "benchmarks/data/sample")
+# For each kind of question: how many hits count, and the recall that they must reach.
+FLOORS = {
+    "meaning": (3, 0.625),
+    "exact": (1, 1),
+    "thread": (3, 1),
+    "time": (1, 1),
+    "language": (1, 1),
+    "speaker": (1, 1),
+    "dated": (1, 1),
+    "statement": (1, 1),
+    "nearby meaning": (1, 1),
+    "long": (1, 1),
+    "nearby words": (2, 1),
+    "answer": (3, 1),
+    "present": (1, 1),
+    "personal": (1, 1),
+    "brief": (1, 1),
+}
+# These kinds turn on a small difference, so they are asked by keyword, where no model can blur it.
+BY_KEYWORD = {"nearby words", "answer", "present", "personal", "brief"}
+ASKED = [
+    (q.namespace, q.query, "keyword" if q.kind in BY_KEYWORD else "hybrid") for q in DATA.questions
+]
+# These count only when the caller asks for them, and have tests of their own.
+OPTIONAL = {"rerank", "recency", "importance"}
+SIGNALS = [name for name in signals.MATCH | signals.PREFERENCE if name not in OPTIONAL]
+
+NOTES = {
+    "cello": "Ana plays the cello",
+    "asked": "What is my dog's name?",
+    "wasps": "Mira is allergic to wasps",
+    "lease": "The lease on the flat ends in June",
+    "backup": "The nightly backup runs at 02:00",
+    "coffee": "Tom takes his coffee black",
+    "flight": "Our flight to Oslo leaves on Friday",
+    "piano": "The tuner charges 80 euros a visit",
+    "bike": "I cycle to the office when it is dry",
+    "tax": "The tax return is due in April",
+}
+KNOWN = {
+    "what is Mira allergic to?": "wasps",
+    "when does the lease end?": "lease",
+    "how does Tom take coffee?": "coffee",
+}
+UNKNOWN = ["zxqv blorp", "who won the battle of Hastings?", "how do volcanoes form?"]
 
 
-def test_recall_holds_for_each_kind_of_question(new_stack, tmp_path):
-    data, stack = Dataset.read(ROOT / "benchmarks/data/sample"), new_stack()
-    with RealEmbedder(tmp_path, stack.port) as embedder:
-        stack.start_memory().client.add_many(data.rows)
-        embedder.ready()
-        stack.wait_until_whole()
-        answers = {
-            mode: [ids(stack.client.search(q.query, mode=mode)) for q in data.questions]
-            for mode in ("hybrid", "keyword")
-        }
-    recall = {
-        kind: data.recall(answers["hybrid"], 3, lambda question, kind=kind: question.kind == kind)
-        for kind in FLOORS
+@pytest.fixture(scope="module")
+def embedder(tmp_path_factory):
+    with RealEmbedder(tmp_path_factory.mktemp("embedder"), free_port()) as running:
+        running.ready()
+        yield running
+
+
+@pytest.fixture(scope="module")
+def place(embedder):
+    with lab(Models(embedder.address)) as made:
+        for namespace, rows in DATA.memories.items():
+            made.add(namespace, rows)
+        yield made
+
+
+def shortfalls(answers):
+    """The kinds of question whose recall is below its floor."""
+    recalls = {
+        kind: DATA.recall(answers, k, lambda question, kind=kind: question.kind == kind)
+        for kind, (k, _) in FLOORS.items()
     }
-    assert all(recall[kind] >= floor for kind, floor in FLOORS.items()), recall
-    assert data.recall(answers["hybrid"], 3) > data.recall(answers["keyword"], 3) >= 0.6
+    return {kind: recall for kind, recall in recalls.items() if recall < FLOORS[kind][1]}
+
+
+def answers_in(place):
+    return [lab_ids(*place.search([(name, text)], mode=mode)) for name, text, mode in ASKED]
+
+
+def test_recall_holds_for_each_kind_of_question(new_stack, embedder, place):
+    stack = new_stack()
+    stack.start_memory(embedder=embedder.address).client.add_many(DATA.rows)
+    stack.wait_until_whole()
+    answers = [ids(stack.client.search(text, namespace=name, mode=m)) for name, text, m in ASKED]
+    assert {question.kind for question in DATA.questions} == set(FLOORS)
+    assert shortfalls(answers) == shortfalls(answers_in(place)) == {}
+
+
+@pytest.mark.parametrize("name", SIGNALS)
+def test_recall_falls_short_without_any_one_signal(place, monkeypatch, name):
+    group = signals.MATCH if name in signals.MATCH else signals.PREFERENCE
+    monkeypatch.setitem(group, name, lambda evidence, so_far: {})
+    assert shortfalls(answers_in(place))
+
+
+def check_relevance(place):
+    place.add("notes", [{"id": name, "text": text} for name, text in NOTES.items()])
+    for mode in ("hybrid", "keyword", "vector"):
+        asked = [("notes", query) for query in (*KNOWN, *UNKNOWN)]
+        found = map(lab_ids, place.search(asked, mode=mode, min_relevance=0.5))
+        assert list(found) == [[name] for name in KNOWN.values()] + [[]] * len(UNKNOWN), mode
+
+
+def test_among_ten_memories_relevance_tells_what_is_known(place):
+    check_relevance(place)
+    # To the model, a stored question resembles any other question.
+    assert lab_ids(place.search([("notes", "which musical instrument?")])[0])[0] == "cello"
+
+
+@pytest.mark.slow
+def test_relevance_holds_for_a_model_with_another_range_of_cosines(tmp_path):
+    with RealEmbedder(tmp_path, model="sentence-transformers/all-MiniLM-L6-v2") as other:
+        other.ready()
+        with lab(Models(other.address)) as place:
+            check_relevance(place)

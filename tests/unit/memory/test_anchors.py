@@ -28,5 +28,13 @@ def test_after_a_failure_anchors_go_one_at_a_time_until_all_are_in():
 
 
 def test_meaning_is_the_same_for_models_that_use_different_ranges():
-    assert relevance.meaning(0.875, 0.75) == relevance.meaning(0.5, 0)
-    assert relevance.meaning(1, 1) == 0
+    assert relevance.meaning(0.875, 0.75, 500) == relevance.meaning(0.5, 0, 500)
+    assert relevance.meaning(1, 1, 500) == 0
+
+
+def test_a_faint_likeness_counts_among_few_memories_and_a_strong_one_among_any_number():
+    def likely(words, cosine, memories):
+        return relevance.of(relevance.Match(words, relevance.meaning(cosine, 0, memories)))
+
+    assert likely(0, 0.35, 10) > 0.5 > 0.1 > likely(0, 0.35, 100_000)
+    assert likely(1, 0.55, 10) > likely(1, 0.55, 100_000) > 0.9

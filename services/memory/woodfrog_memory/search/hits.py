@@ -100,10 +100,12 @@ def _matches(
             if any(each.closeness(search.facts[key].moment) > _NEAR for each in search.periods):
                 has[row] |= [term in search.time_terms for term in found.terms]
         shares = (has @ np.array(found.rarities) / sum(found.rarities)).tolist()
+    size = search.view.documents if search.view else 0
     closest = {key: float(each.max()) for key, each in cosines.items()} | dict(search.vector_leg)
     return {
         key: relevance.Match(
-            share, relevance.meaning(closest[key], search.unrelated) if key in closest else None
+            share,
+            relevance.meaning(closest[key], search.unrelated, size) if key in closest else None,
         )
         for key, share in zip(order, shares, strict=True)
     }

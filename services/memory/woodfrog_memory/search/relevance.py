@@ -18,10 +18,14 @@ class Match(NamedTuple):
 
 #: By what is known: the constant of a logistic curve, and its slopes for words and for meaning.
 CURVES = {
-    "both": (-7.0, 4.4, 20.0),
-    "words": (-2.7, 9.5, 0.0),
-    "meaning": (-8.0, 0.0, 27.0),
+    "both": (-6.4, 2.5, 15.8),
+    "words": (-3.2, 9.2, 0.0),
+    "meaning": (-7.0, 0.0, 18.8),
 }
+# Estimated from stores of 10 and of 500 memories: how much the closeness of unrelated texts varies.
+_SPREAD = 0.08
+# The curves are fitted on stores of about the usual size.
+_USUAL_MEMORIES, _FEWEST_MEMORIES = 500, 10
 
 
 def of(match: Match) -> float:
@@ -31,6 +35,13 @@ def of(match: Match) -> float:
     return 1 / (1 + math.exp(-odds))
 
 
-def meaning(cosine: float, unrelated: float) -> float:
+def meaning(cosine: float, unrelated: float, memories: int) -> float:
+    """How close a memory is, allowing for the number of memories that it was chosen from."""
     # A broken model may give every text the same vector. Then nothing is known to be close.
-    return max(0.0, cosine - unrelated) / max(1 - unrelated, 0.01)
+    close = (cosine - unrelated) / max(1 - unrelated, 0.01)
+    return max(0.0, close - _chance(memories) + _chance(_USUAL_MEMORIES))
+
+
+def _chance(memories: int) -> float:
+    """The best of many unrelated texts is closer than the best of a few. It grows like this."""
+    return _SPREAD * math.sqrt(2 * math.log(max(memories, _FEWEST_MEMORIES)))

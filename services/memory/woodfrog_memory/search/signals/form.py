@@ -15,6 +15,8 @@ def statement(evidence: Evidence, so_far: Scores) -> Scores:
 
 def personal(evidence: Evidence, so_far: Scores) -> Scores:
     """Its speaker tells of themselves, and does not react to someone else."""
+    if _asks_for_a_reply(evidence):
+        return {}
     return {key: shape.personal for key, shape in evidence.shapes.items()}
 
 
@@ -27,9 +29,16 @@ def dated(evidence: Evidence, so_far: Scores) -> Scores:
 
 def brevity(evidence: Evidence, so_far: Scores) -> Scores:
     """It is short. A long text touches on many subjects, so it often matches by chance."""
+    if _asks_for_a_reply(evidence):
+        return {}
     span = math.log(_LENGTHY / _BRIEF)
     return {
         key: math.log(_LENGTHY / max(each.length, _BRIEF)) / span
         for key, each in evidence.facts.items()
         if each.length < _LENGTHY
     }
+
+
+def _asks_for_a_reply(evidence: Evidence) -> bool:
+    """An assistant's replies are long and impersonal. That must not hide one that is asked for."""
+    return evidence.intent.role == "assistant"

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 #: Each signal's weight among short texts, and among long ones. A signal that is not listed here
 #: scales its own values.
 WEIGHTS: dict[str, tuple[float, float]] = {
-    "keyword": (1.8, 1.6),
-    "vector": (1.0, 0.95),
+    "keyword": (1.57, 1.5),
+    "vector": (1.0, 0.87),
+    "nearby_words": (0.82, 0.04),
+    "neighbours": (0.43, 0.29),
+    "answer": (0.49, 0.0),
+    "speaker": (0.79, 0.29),
+    "statement": (0.65, 0.09),
+    "personal": (0.24, 0.62),
+    "dated": (0.85, 0.82),
+    "brevity": (0.0, 1.33),
     "rerank": (2.0, 2.0),
-    "nearby_words": (1.0, 0.0),
-    "neighbours": (0.4, 0.35),
-    "answer": (0.4, 0.0),
-    "speaker": (0.9, 0.6),
-    "statement": (0.55, 0.05),
-    "personal": (0.2, 0.5),
-    "dated": (0.85, 0.9),
-    "brevity": (0.0, 1.2),
 }
 
 # Measured: when only one leg has found anything, its signals count this many times as much.
