@@ -15,7 +15,7 @@ import psutil
 import typer
 
 from benchmarks import embedding, load
-from benchmarks.dataset import Dataset, Question
+from benchmarks.dataset import TUNING, Dataset, Question
 from benchmarks.peer import PYTHON, Peer, peer
 from benchmarks.report import Report
 from benchmarks.running import embedder_address, milliseconds, peak_megabytes, timed_search, trio
@@ -102,12 +102,14 @@ def main(
     peers: Annotated[bool, typer.Option(help="Measure the other systems too.")] = True,
     rerank: Annotated[bool, typer.Option(help="Measure with the cross-encoder too.")] = True,
     only: Annotated[list[str] | None, typer.Option(help="Only namespaces that end so.")] = None,
-    tuned_on: Annotated[str, typer.Option(help="To report apart.")] = "conv-26,conv-30,conv-41",
+    tuned_on: Annotated[str, typer.Option(help="To report apart.")] = ",".join(TUNING),
+    speakers: Annotated[bool, typer.Option(help="Give Woodfrog `author` and `role`.")] = True,
     chart: Annotated[Path | None, typer.Option(help="Where to draw the chart.")] = None,
     ledger_url: Annotated[str | None, typer.Option(help="An empty PostgreSQL database.")] = None,
 ) -> None:
     ledger = ("--ledger-url", ledger_url) if ledger_url else ()
     data = Dataset.read(folder, only or ())
+    data = data.with_speakers() if speakers else data
     report, run = Report(data.name), Run(data)
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)

@@ -15,7 +15,6 @@ import typer
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from benchmarks.compare import RERANKER
 from benchmarks.dataset import TUNING, Dataset, Question
 from benchmarks.lab import Lab, Models, lab
 from benchmarks.running import RESULTS, embedder_address, trio
@@ -86,23 +85,6 @@ def fit_weights(place: Lab, questions: Sequence[Question]) -> dict[str, tuple[fl
     return {name: tuple(weights[at]) for at, name in enumerate(_FITTED)}
 
 
-def fit_reranker(place: Lab, questions: Sequence[Question]) -> tuple[float, float]:
-    """Its weight beside the sum of the other signals, as they are weighted now."""
-    examples = []
-    searches = place.search([(q.namespace, q.query) for q in questions], rerank=True)
-    for q, search in zip(questions, searches, strict=True):
-        tally = search.tally
-        own = tally.values["rerank"]
-        rest = {
-            key: s - own.get(key, 0) * tally.weights["rerank"] for key, s in tally.scores.items()
-        }
-        search = search._replace(tally=tally._replace(values={"rerank": own, "rest": rest}))
-        examples.append(example(search, place.keys(q.namespace, q.relevant), ["rerank", "rest"]))
-    weights = listwise(examples, np.repeat(_shares(searches), 2) * _RIDGE).reshape(2, 2)
-    short, long = (weights[:, 0] / np.maximum(weights[:, 1], 1e-9)).round(2).tolist()
-    return short, long
-
-
 def foreign(own: Sequence[Question], every: Sequence[Question]) -> list[tuple[str, str]]:
     """For each of a set's questions, one from another conversation, to ask in its place."""
     generator = random.Random(0)
@@ -147,12 +129,11 @@ def main(
     RESULTS.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory() as folder,
-        trio(Path(folder), "--reranker", RERANKER) as (frog, _),
+        trio(Path(folder)) as (frog, _),
         lab(Models(embedder_address(frog), RESULTS / "models.sqlite")) as place,
     ):
         spoken, plain = load(place, folders)
         WEIGHTS.update(fit_weights(place, spoken + plain))
-        WEIGHTS["rerank"] = fit_reranker(place, spoken)
         print("WEIGHTS =", WEIGHTS)
         print("CURVES =", fit_curves(place, spoken))
 

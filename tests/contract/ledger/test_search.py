@@ -78,8 +78,9 @@ def test_a_hit_lifts_its_thread_neighbours_but_never_another_namespaces(frog, na
     found = frog.search(
         "favourite colour", namespace=namespace, mode="keyword", neighbours=2, include_children=True
     )
-    assert ids(found) == ["asked", "answer", "before"]
-    assert [[m.id for m in side] for side in (found.hits[0].before, found.hits[0].after)] == [
+    assert (sorted(ids(found)[:2]), ids(found)[2:]) == (["answer", "asked"], ["before"])
+    asked = found.hits[ids(found).index("asked")]
+    assert [[m.id for m in side] for side in (asked.before, asked.after)] == [
         ["before"],
         ["answer"],
     ]

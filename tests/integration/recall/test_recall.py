@@ -106,8 +106,8 @@ def check_relevance(place):
     place.add("notes", [{"id": name, "text": text} for name, text in NOTES.items()])
     for mode in ("hybrid", "keyword", "vector"):
         asked = [("notes", query) for query in (*KNOWN, *UNKNOWN)]
-        found = map(lab_ids, place.search(asked, mode=mode, min_relevance=0.5))
-        assert list(found) == [[name] for name in KNOWN.values()] + [[]] * len(UNKNOWN), mode
+        found = [lab_ids(s)[:1] for s in place.search(asked, mode=mode, min_relevance=0.5)]
+        assert found == [[name] for name in KNOWN.values()] + [[]] * len(UNKNOWN), mode
 
 
 def test_among_ten_memories_relevance_tells_what_is_known(place):

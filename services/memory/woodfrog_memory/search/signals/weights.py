@@ -15,6 +15,7 @@ WEIGHTS: dict[str, tuple[float, float]] = {
     "personal": (0.24, 0.62),
     "dated": (0.85, 0.82),
     "brevity": (0.0, 1.33),
+    # Not fitted: it gave a better recall than 0.67 on the tuning conversations.
     "rerank": (2.0, 2.0),
 }
 
