@@ -11,6 +11,9 @@ import numpy.typing as npt
 
 from woodfrog_memory.search.legs.bm25 import TermScores
 
+# Thai is the first script in Unicode that puts no spaces between words.
+_UNSPACED = "\u0e00"
+
 
 class Words(NamedTuple):
     #: Each memory's row in `scores`, by key, in the order of the rows.
@@ -32,9 +35,16 @@ def of(found: TermScores, keys: Collection[int], names: Collection[str], unique:
     that person said seldom holds their own name.
     """
     order = sorted(keys)
-    scores, whole = found.table(order), sum(found.rarities)
-    if names and (others := scores[:, (kept := [t not in names for t in found.terms])]).any():
-        scores, whole = others, sum(itertools.compress(found.rarities, kept))
+    scores = found.table(order)
+    # In a script without spaces, a pair of letters that nothing has is seldom a word at all.
+    kept = [
+        present or term < _UNSPACED
+        for term, present in zip(found.terms, scores.any(axis=0).tolist(), strict=True)
+    ]
+    if names:
+        others = [real and term not in names for term, real in zip(found.terms, kept, strict=True)]
+        kept = others if scores[:, others].any() else kept
+    scores, whole = scores.compress(kept, axis=1), sum(itertools.compress(found.rarities, kept))
     best = float(scores.sum(axis=1).max(initial=0))
     # All matches count for less if even the best one has only common words, or only a small part
     # of the query.
