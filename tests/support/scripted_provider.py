@@ -64,11 +64,19 @@ class ScriptedProvider:
         self.stalls_on = lambda texts: False
         #: A longer text is a 400, and a larger request is TOO_LARGE.
         self.max_text_bytes = self.bytes_a_minute = math.inf
+        #: The status and text of the page at /.
+        self.front_page = (404, "")
         self.requests = []
         self._closed, working = threading.Event(), threading.Lock()
         provider = self
 
         class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                status, text = provider.front_page
+                self.send_response(status)
+                self.end_headers()
+                self.wfile.write(text.encode())
+
             def do_POST(self):
                 asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 status, headers, body = provider._answer(self.path, self.headers, asked["input"])

@@ -165,3 +165,26 @@ def test_a_refusal_at_start_up_is_shown_and_outlived_without_torch(provider, tmp
         assert not [name for name in loaded if "torch" in name]
         assert embedder.stop() == 0
         assert KEY not in embedder.output()
+
+
+async def test_ollama_behind_a_proxy_that_blocks_its_own_route_still_serves_and_says_so(provider):
+    provider.front_page = (502, "Bad gateway")
+    backend = connect(provider)
+    await backend.embed(["one"], Lane.QUERY)
+    assert "Ollama" not in backend.describe().runtime
+
+    provider.front_page = (200, "Ollama is running")
+    for text in ("two", "three"):
+        await backend.embed([text], Lane.QUERY)
+    assert [request.status for request in provider.requests] == [200, 404, 200, 200]
+    assert "/api/embed is blocked" in backend.describe().runtime
+
+
+async def test_a_provider_that_rejects_everything_for_a_while_gets_no_text_cut_up(provider):
+    backend, text = connect(provider), "the frog sleeps " * 60
+    provider.refusing = scripts.Refusal(400)
+    assert "rejects every text" in (await refusal_of(backend, [text])).message
+    provider.refusing = None
+    await insist(backend)
+    (vectors,) = await backend.embed([text], Lane.BACKGROUND)
+    assert len(vectors) == 1

@@ -87,6 +87,8 @@ def test_only_a_rate_limit_that_waiting_does_not_end_shrinks_the_size():
         sizer.rate_limited(sizer.budget)
         seen.append(sizer.budget)
     assert seen == [400, 400, 200, 100]
+    sizer.answered(100, 0.01)
+    assert sizer.budget < 110
 
 
 def test_dense_text_counts_for_more_than_english_of_as_many_bytes():

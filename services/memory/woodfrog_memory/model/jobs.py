@@ -18,6 +18,8 @@ class Pause:
     seconds: float | None = None
     #: The step could not do its work, because something that it needs is away or busy.
     waiting: bool = False
+    #: Why it waits, if that is a failure. It becomes the job's last error.
+    why: str = ""
 
 
 #: There is nothing more to do for now.

@@ -116,4 +116,5 @@ class Recovery(Generic[T]):
         await self.revalidate()
         until_due = self._due - self._clock()
         seconds = until_due if 0 < until_due < self._interval else self._interval / 4
-        return Pause(seconds, waiting=self.backend is None)
+        why = self.outage.message if self.outage else ""
+        return Pause(seconds, waiting=self.backend is None, why=why)

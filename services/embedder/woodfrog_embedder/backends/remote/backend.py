@@ -44,6 +44,7 @@ class _Call:
     prefix: str
     results: dict[str, _Result | Rejection] = field(default_factory=dict)
     caller_left: bool = False
+    provider_checked: bool = False
 
     def rows(self, window: str) -> Iterator[Floats | Rejection]:
         if isinstance(result := self.results[window], tuple):
@@ -76,7 +77,7 @@ class RemoteBackend:
             if dimension
             else "",
             dimension=dimension,
-            runtime=f"OpenAI-compatible API at {provider.host}",
+            runtime=f"OpenAI-compatible API at {provider.host}{provider.route_note}",
             provider_refusal=refusal.reason.value if refusal else "",
         )
 
@@ -196,11 +197,14 @@ class RemoteBackend:
                 await self._provider.check()  # This raises if the cause is an outage.
             elif not (divisible and outcome.too_large):
                 raise self._provider.give_up(outcome)
-        elif not divisible:
-            # A wrong model name is a 400 on some servers, and must not be blamed on the text.
-            await self._provider.check()
-            call.results[batch[0]] = outcome
-            return []
+        elif len(batch) == 1:
+            # A wrong model name is a 400 on some servers. No text may be blamed or cut for that.
+            if not (divisible and call.provider_checked):
+                await self._provider.check()
+                call.provider_checked = True
+            if not divisible:
+                call.results[batch[0]] = outcome
+                return []
         if len(batch) > 1:
             return [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
         halves = windows.halves(batch[0])

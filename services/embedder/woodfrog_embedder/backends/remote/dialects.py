@@ -7,7 +7,7 @@ vectors for every other.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import httpx
@@ -16,6 +16,10 @@ import httpx
 @dataclass(frozen=True)
 class OpenAI:
     url: httpx.URL
+    #: What the status adds about this route.
+    note: str = ""
+    #: The server was too busy to say what it is, so it is asked again next time.
+    tentative: bool = False
 
     def body(self, model: str, texts: Sequence[str]) -> dict[str, object]:
         return {"model": model, "input": list(texts)}
@@ -30,6 +34,10 @@ class OpenAI:
 @dataclass(frozen=True)
 class Ollama:
     url: httpx.URL
+    #: The route to use if a proxy blocks this one.
+    fallback: OpenAI
+    note: str = ", through Ollama's own route"
+    tentative: bool = False
 
     def body(self, model: str, texts: Sequence[str]) -> dict[str, object]:
         return {"model": model, "input": list(texts), "truncate": False}
@@ -44,10 +52,14 @@ Dialect = OpenAI | Ollama
 async def identify(client: httpx.AsyncClient, base: httpx.URL) -> Dialect:
     """The dialect of the server at provider_url. Ollama gives its name on the page above /v1."""
     path = base.path.rstrip("/").removesuffix("/embeddings") or "/v1"
+    usual = OpenAI(base.copy_with(path=f"{path}/embeddings"))
     if path.endswith("/v1"):
         root = path.removesuffix("v1")
         # A gateway may hang up on a path that it does not serve.
         with suppress(httpx.RemoteProtocolError, httpx.ReadError):
-            if (await client.get(base.copy_with(path=root))).text == "Ollama is running":
-                return Ollama(base.copy_with(path=f"{root}api/embed"))
-    return OpenAI(base.copy_with(path=f"{path}/embeddings"))
+            page = await client.get(base.copy_with(path=root))
+            if page.text == "Ollama is running":
+                note = "; Ollama's /api/embed is blocked, so it may cut the end off a dense text"
+                return Ollama(base.copy_with(path=f"{root}api/embed"), replace(usual, note=note))
+            return replace(usual, tentative=page.status_code in (429, 502, 503, 504))
+    return usual

@@ -22,6 +22,7 @@ from woodfrog_embedder.embedding import Floats, Rejection
 log = structlog.get_logger()
 
 _HARMLESS_TEXT = "hello"
+_BLOCKED = (401, 403, 404, 405)
 _ADVICE = {
     Reason.PROVIDER_RATE_LIMITED: "it is limiting the rate",
     Reason.PROVIDER_KEY_REJECTED: "it rejects the key; check provider_key",
@@ -53,6 +54,8 @@ class Provider:
         self.pause = Pause(settings.provider_retry_interval)
         #: The length of the vectors in its latest answer, or zero before the first.
         self.dimension = 0
+        #: For the status: anything unusual about the route of its latest answer.
+        self.route_note = ""
 
     async def embed(self, texts: Sequence[str]) -> list[Floats] | Rejection | Refusal:
         """A vector for each text, a rejection that any of them may have caused, or a refusal.
@@ -85,9 +88,7 @@ class Provider:
         metrics.PROVIDER_REQUESTS.inc()
         try:
             async with asyncio.timeout(self._timeout):
-                dialect = self._dialect or await dialects.identify(self._client, self._base)
-                self._dialect = dialect
-                reply = await self._client.post(dialect.url, json=dialect.body(self._model, texts))
+                dialect, reply = await self._post(texts)
         except TimeoutError:
             return replace(self._outage("did not answer within provider_timeout"), timed_out=True)
         except httpx.HTTPError as error:
@@ -109,6 +110,17 @@ class Provider:
             refusals.retry_after(reply.headers, datetime.now(UTC)),
             too_large=refusals.is_too_large(status, reply.text),
         )
+
+    async def _post(self, texts: Sequence[str]) -> tuple[dialects.Dialect, httpx.Response]:
+        dialect = self._dialect or await dialects.identify(self._client, self._base)
+        reply = await self._client.post(dialect.url, json=dialect.body(self._model, texts))
+        if isinstance(dialect, dialects.Ollama) and reply.status_code in _BLOCKED:
+            dialect = dialect.fallback
+            reply = await self._client.post(dialect.url, json=dialect.body(self._model, texts))
+        self._dialect = None if dialect.tentative else dialect
+        if reply.is_success:
+            self.route_note = dialect.note
+        return dialect, reply
 
     def _outage(self, what: str) -> Refusal:
         return Refusal(Reason.PROVIDER_UNAVAILABLE, f"the provider at {self.host} {what}")

@@ -82,7 +82,7 @@ class Sizer:
         """Not every provider says when a request is larger than its limit for a whole minute."""
         self._rate_limits += 1
         if self._rate_limits >= _RATE_LIMITS_IN_A_ROW:
-            self._budget = min(self._budget, tokens / 2)
+            self.too_large(tokens)
 
     def _fitting(self, tokens: int, seconds: float) -> float:
         """The tokens that would have been embedded in the time allowed, at this request's pace."""
