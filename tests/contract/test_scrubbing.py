@@ -116,6 +116,17 @@ def test_the_keyword_index_does_not_gain_a_level_with_every_scrub(database):
     assert_clean(database, erasures)
 
 
+def test_a_file_with_auto_vacuum_is_never_written_to_directly(database, monkeypatch):
+    with database.engine.connect() as connection:
+        connection.exec_driver_sql("PRAGMA auto_vacuum = FULL")
+        connection.exec_driver_sql("VACUUM")
+    monkeypatch.delattr(pages, "_wipe")
+    churn(database, random.Random(0), 200, share=0.2)
+    erasures = erase_secrets(database)
+    list(steps.scrub(database, erasures))
+    assert_clean(database, erasures)
+
+
 def test_a_file_too_large_for_the_steps_is_rewritten(database, monkeypatch):
     monkeypatch.setattr(pages, "_MOST_PAGES", 1)
     churn(database, random.Random(0), 200, share=0.2)

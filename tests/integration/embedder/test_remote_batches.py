@@ -144,9 +144,11 @@ async def test_an_ordinary_rate_limit_splits_nothing(provider):
 async def test_a_window_that_is_too_long_is_split_until_every_word_is_embedded(provider, lane):
     provider.max_text_bytes = 300
     short, long = await connect(provider, model="e5-small").embed(["a frog", LONG], lane)
-    assert (len(short), len(long)) == (1, len(provider.embedded()) - 1)
-    assert all(text.startswith(("query: ", "passage: ")) for text in provider.embedded())
-    assert words(provider.embedded()) >= words([LONG])
+    embedded = provider.embedded()
+    embedded.remove("hello")  # The one check that the provider is not at fault.
+    assert (len(short), len(long)) == (1, len(embedded) - 1)
+    assert all(text.startswith(("query: ", "passage: ")) for text in embedded)
+    assert words(embedded) >= words([LONG])
 
 
 async def test_a_long_text_that_is_rejected_for_its_content_is_rejected_whole(provider):

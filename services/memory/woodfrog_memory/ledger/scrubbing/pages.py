@@ -53,7 +53,8 @@ def wipe(
     # The first page holds only the schema.
     unseen = range(2, run("PRAGMA page_count").scalar_one() + 1)
     due: set[int] = set()
-    if len(unseen) > _MOST_PAGES:
+    # auto_vacuum, which an operator may have turned on, adds map pages that begin with 2 or 5 too.
+    if len(unseen) > _MOST_PAGES or run("PRAGMA auto_vacuum").scalar_one():
         yield from _rewrite(connection, log, turn, finish)
         return
     most = _FEW
@@ -79,7 +80,7 @@ def _rewrite(
     turn: AbstractContextManager[object],
     finish: Callable[[sa.Connection], None],
 ) -> Iterator[bool]:
-    """For a file so large that a page's first byte may not tell its kind. Writers wait for this."""
+    """For a file in which a page's first byte may not tell its kind. Writers wait for this."""
     with turn:
         connection.rollback()
         connection.exec_driver_sql("VACUUM")
