@@ -126,7 +126,7 @@ groups:
       - alert: WoodfrogDegradedTooLong
         expr: |
           max without (reason) (
-            woodfrog_degraded{reason!~"EMBEDDER_LOADING|EMBEDDER_OVERDUE|INDEX_BEHIND"}
+            woodfrog_degraded{reason!~"EMBEDDER_LOADING|EMBEDDER_OVERDUE|INDEX_BEHIND|LEDGER_BEHIND"}
           ) == 1
         for: 5m
         labels:
@@ -144,10 +144,18 @@ groups:
           summary: "{{ $labels.instance }} refuses writes: {{ $labels.reason }}."
           runbook_url: docs/operations/runbook.md#woodfrogledgerfailing
 
+      - alert: WoodfrogWritesLost
+        expr: woodfrog_degraded{reason="LEDGER_BEHIND"} == 1
+        labels:
+          severity: page
+        annotations:
+          summary: The ledger of {{ $labels.instance }} has lost writes that were acknowledged.
+          runbook_url: docs/operations/runbook.md#woodfrogwriteslost
+
       - alert: WoodfrogBacklogOld
         expr: |
           woodfrog_pending_age_seconds > 900
-          unless on (job, instance) woodfrog_degraded{reason!="INDEX_BEHIND"} == 1
+          unless on (job, instance) woodfrog_degraded{reason!~"INDEX_BEHIND|LEDGER_BEHIND"} == 1
         for: 30m
         labels:
           severity: ticket

@@ -186,7 +186,9 @@ class Reason(StrEnum):
     KEYWORDS_BEHIND = ("KEYWORDS_BEHIND", UnavailableError, "UNAVAILABLE",
         "The keyword index is being renewed after an upgrade, and some memories match less.")
     LEDGER_UNAVAILABLE = ("LEDGER_UNAVAILABLE", UnavailableError, "UNAVAILABLE",
-        "The ledger's database does not answer.")
+        "The ledger's database does not answer, is a standby, or refuses the service's role.")
+    LEDGER_BEHIND = ("LEDGER_BEHIND", UnavailableError, "UNAVAILABLE",
+        "The ledger has lost writes that were acknowledged. Only the status gives this reason.")
     DISK_UNWRITABLE = ("DISK_UNWRITABLE", UnavailableError, "UNAVAILABLE",
         "The disk is full or read-only. The write did not happen; reads still work.")
 

@@ -67,7 +67,14 @@ def test_a_restored_store_is_the_same_store_in_a_new_epoch(stores, source, kind,
 
 def test_every_table_is_copied_or_left_out_on_purpose():
     left_out = set(schema.metadata.tables) - {table.name for table in layout.TABLES}
-    assert left_out == {"changes", "keyword_totals", "backup_runs"}
+    assert left_out == {
+        "changes",
+        "keyword_totals",
+        "backup_runs",
+        "commits",
+        "losses",
+        "clock_readings",
+    }
 
 
 def test_the_bytes_that_are_digested_never_change():

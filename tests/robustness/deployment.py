@@ -17,8 +17,6 @@ class Deployment:
     def __init__(self, folder, replicas, pair=None):
         self.replicas, self.pair = replicas, pair
         self.clock = WallClock(folder)
-        # With this workaround of libfaketime's on, a thread spins while it waits for the GIL.
-        self.clock.env["FAKETIME_FORCE_MONOTONIC_FIX"] = "0"
         self.supervised = Supervised(
             folder, port=replicas[0].port, max_backoff=0.2, canary_interval=2
         )

@@ -39,6 +39,8 @@ class WallClock:
             "FAKETIME_TIMESTAMP_FILE": str(self._file),
             "FAKETIME_NO_CACHE": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            # With this workaround of libfaketime's on, a thread spins while it waits for the GIL.
+            "FAKETIME_FORCE_MONOTONIC_FIX": "0",
             # A real jump leaves the times of existing files as they are.
             "NO_FAKE_STAT": "1",
         }

@@ -41,10 +41,13 @@ def verify(
     frog: Client,
     out: Output,
     repair: Annotated[bool, typer.Option("--repair", help="Rebuild what differs.")] = False,
+    accept_loss: Annotated[
+        bool, typer.Option("--accept-loss", help="Accept that the ledger has lost writes.")
+    ] = False,
 ) -> None:
     """Compare the keyword and vector indexes with the ledger."""
     with out.activity("verifying"):
-        found = frog.verify(repair=repair)
+        found = frog.verify(repair=repair, accept_loss=accept_loss)
     rows = [
         (c.part, c.checked_count, c.missing_count, c.extra_count, c.different_count, _verdict(c))
         for c in found.checks
@@ -52,14 +55,18 @@ def verify(
     headers = ["part", "checked", "missing", "extra", "different", "result"]
     out.result(found, lambda: out.table(headers, rows))
     if not found.ok:
-        failed = ", ".join(c.part for c in found.checks if _verdict(c) not in ("ok", "repaired"))
-        advice = "" if repair else ". `woodfrog verify --repair` rebuilds an index"
+        failed = ", ".join(c.part for c in found.checks if not c.repaired and _verdict(c) != "ok")
+        advice = (
+            ""
+            if repair or "index" not in failed
+            else ". `woodfrog verify --repair` rebuilds an index"
+        )
         raise Reason.VERIFICATION_FAILED.error(f"did not verify: {failed}{advice}")
 
 
 def _verdict(check: records.Check) -> str:
     if check.repaired:
-        return "repaired"
+        return "accepted" if check.part == "acknowledged writes" else "repaired"
     differs = check.missing_count or check.extra_count or check.different_count
     return check.error or ("differs" if differs else "ok")
 

@@ -121,9 +121,14 @@ def backup(
 
 
 @checked
-def verify(*, repair: bool = False, timeout: Timeout | None = None) -> Plan[records.Verified]:
-    """Compare the indexes with the ledger. A difference is reported in `ok`, not raised."""
-    request = pb.VerifyRequest(repair=repair)
+def verify(
+    *, repair: bool = False, accept_loss: bool = False, timeout: Timeout | None = None
+) -> Plan[records.Verified]:
+    """Compare the indexes with the ledger. A difference is reported in `ok`, not raised.
+
+    `accept_loss` accepts that the ledger has lost acknowledged writes, and so ends LEDGER_BEHIND.
+    """
+    request = pb.VerifyRequest(repair=repair, accept_loss=accept_loss)
     reply = yield from call("Verify", request, pb.VerifyResponse, timeout or UNLIMITED)
     return replies.verified(reply)
 

@@ -2175,14 +2175,20 @@ class VerifyRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     REPAIR_FIELD_NUMBER: builtins.int
+    ACCEPT_LOSS_FIELD_NUMBER: builtins.int
     repair: builtins.bool
     """Rebuild an index that differs from the ledger. False: only report."""
+    accept_loss: builtins.bool
+    """Accept that the ledger has lost acknowledged writes, which ends LEDGER_BEHIND and lets backups
+    overwrite what was lost. False: a loss is only reported.
+    """
     def __init__(
         self,
         *,
         repair: builtins.bool = ...,
+        accept_loss: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["repair", b"repair"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["accept_loss", b"accept_loss", "repair", b"repair"]) -> None: ...
 
 Global___VerifyRequest: typing_extensions.TypeAlias = VerifyRequest
 
@@ -2200,7 +2206,9 @@ class Check(google.protobuf.message.Message):
     ERROR_FIELD_NUMBER: builtins.int
     REPAIRED_FIELD_NUMBER: builtins.int
     part: builtins.str
-    """"ledger", "keyword index", or "vector index" and the name of a space."""
+    """"ledger", "keyword index", or "vector index" and the name of a space. While the ledger has
+    lost writes there is also "acknowledged writes", which counts commits.
+    """
     checked_count: builtins.int
     """Entries compared."""
     missing_count: builtins.int
@@ -2212,7 +2220,7 @@ class Check(google.protobuf.message.Message):
     error: builtins.str
     """Why it could not be checked, or what else is wrong. Empty: nothing."""
     repaired: builtins.bool
-    """Whether it was repaired, and then matched."""
+    """Whether it was repaired, and then matched. For lost writes: whether the loss was accepted."""
     def __init__(
         self,
         *,

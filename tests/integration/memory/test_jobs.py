@@ -45,6 +45,7 @@ def test_every_job_is_listed_and_succeeds(new_stack):
         "indexing",
         "keyword_refresh",
         "ledger_probe",
+        "ledger_witness",
         "scrub",
         "spaces",
         "sweep",
@@ -91,7 +92,7 @@ def test_the_sweep_and_the_backlog_fail_on_a_full_disk_and_lose_no_work(new_stac
     stack.wait_until_whole()
     for name in ("sweep", "backlog"):
         recovers(stack, name)
-    assert frog.get("x", show_deleted=True).delete_time
+    wait_until(lambda: frog.get("x", show_deleted=True).delete_time)
     assert stack.embedder.embedded().count("a dog") == 1
 
 

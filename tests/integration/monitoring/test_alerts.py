@@ -190,6 +190,9 @@ CASES = {
         {degraded("INDEX_UNAVAILABLE"): during(3)}, quiet="DegradedTooLong LedgerFailing"
     ),
     "the disk is full": Case({degraded("DISK_UNWRITABLE"): during(3)}, "LedgerFailing"),
+    "writes were lost": Case(
+        {degraded("LEDGER_BEHIND"): during(10)}, "WritesLost", quiet="DegradedTooLong"
+    ),
     "the backlog stands still": Case(
         {AGE: during(40, 1000), degraded("INDEX_BEHIND"): during(40)}, "BacklogOld"
     ),

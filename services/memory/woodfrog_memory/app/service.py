@@ -13,6 +13,7 @@ from woodfrog_memory.jobs.backup.backups import Backups
 from woodfrog_memory.jobs.indexing import Indexer
 from woodfrog_memory.jobs.keyword_refresh import KeywordRefresh
 from woodfrog_memory.jobs.ledger_health import LedgerHealth
+from woodfrog_memory.jobs.ledger_losses import LedgerLosses
 from woodfrog_memory.jobs.runner import Runner
 from woodfrog_memory.jobs.scrub import Scrubber
 from woodfrog_memory.ledger import store
@@ -22,9 +23,10 @@ from woodfrog_memory.ledger.database import Database
 class Service:
     def __init__(self, settings: MemorySettings, database: Database) -> None:
         self.settings, self.database = settings, database
-        self.store = store.prepare(database)
+        found = store.prepare(database)
+        self.losses = LedgerLosses(database, settings)
         self._runner, ledger_health = Runner(), LedgerHealth(database, settings)
-        self.spaces = Spaces(database, settings, self.store, self._runner)
+        self.spaces = Spaces(database, settings, found, self._runner)
         self.spaces.prepare()
         indexer = Indexer(database)
         self.writer = Writer(database, settings, self.spaces, indexer)
@@ -33,11 +35,12 @@ class Service:
         self.scrubber = Scrubber(database, self.spaces.scrubbed_erasures)
         self.backups = Backups(database, settings)
         self.monitor = Monitor(
-            database, settings, self.spaces, ledger_health, self._runner, self.scrubber
+            database, settings, self.spaces, ledger_health, self.losses, self._runner, self.scrubber
         )
         # The jobs of each space come and go with its generations, so `Spaces` starts those.
         self._jobs = [
             ledger_health.job,
+            self.losses.job,
             sweep.job(database, settings, self.spaces.wake),
             indexer.job,
             refresh.job,
@@ -45,6 +48,11 @@ class Service:
             self.backups.job,
             gauges.job(self.monitor),
         ]
+
+    @property
+    def store(self) -> store.Store:
+        """For its identity. Its counters are not current."""
+        return self.spaces.store
 
     async def run(self) -> None:
         """Do the background work, until cancelled."""

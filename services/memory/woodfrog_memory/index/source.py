@@ -39,7 +39,7 @@ class Source:
         with _reading():
             found, delta = await self.database.read(index_source.changes, self.generation, after)
         if found.epoch != self.epoch:
-            raise LedgerError("the ledger was replaced by another; restart the service")
+            raise LedgerError("the ledger has begun a new epoch, which needs a new index")
         return found, delta
 
     async def page(self, after_key: int) -> list[Stored]:

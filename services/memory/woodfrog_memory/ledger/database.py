@@ -15,6 +15,8 @@ import sqlalchemy as sa
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog_memory.ledger.backends import postgresql, sqlite
 from woodfrog_memory.ledger.interruption import Interruption, check_before_each_statement
+from woodfrog_memory.ledger.losses import commits
+from woodfrog_memory.ledger.losses.witness import Witness
 from woodfrog_memory.ledger.shares import Shares
 
 T = TypeVar("T")
@@ -61,6 +63,8 @@ class Database:
         check_before_each_statement(self.engine)
         #: Called on the event loop whenever `read` or `write` finds the database unusable.
         self.on_fault: Callable[[WoodfrogError], None] = lambda error: None
+        #: Numbers each commit, and notices if one is lost. Only a serving database has one.
+        self.witness: Witness | None = None
 
     @contextmanager
     def reading(self, stop: Interruption | None = None) -> Iterator[sa.Connection]:
@@ -74,6 +78,8 @@ class Database:
                 connection.exec_driver_sql("BEGIN")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
+                if self.witness:  # a failover may have come between any two transactions
+                    self.witness.observe(connection)
             yield connection
 
     @contextmanager
@@ -84,8 +90,12 @@ class Database:
         with self._translating(writing=True), self._turn, self.engine.connect() as connection:
             with stop.watching(connection) if stop else nullcontext():
                 self._lock(connection, namespaces)
+                rows_before = commits.rows_changed(connection)
                 yield connection
+                committed = self.witness and self.witness.number(connection, rows_before)
             connection.commit()
+            if committed:
+                committed()
 
     def _lock(self, connection: sa.Connection, namespaces: Collection[str] | None) -> None:
         if self.embedded:

@@ -1,7 +1,7 @@
 """The ledger's tables. A change here needs a migration, and a test compares the two.
 
 Times are microseconds since the Unix epoch. A `key` is a row's own number. It is never used again,
-unless a restore starts a new epoch of the store.
+unless a restore or a loss starts a new epoch of the store.
 """
 
 from typing import Any
@@ -90,7 +90,7 @@ def _version_columns() -> list[sa.Column[Any]]:
 store = _table(
     "store",
     _primary("id", Name),
-    # A restore starts a new epoch. Keys and change numbers from another epoch are not valid.
+    # A restore or a loss starts a new epoch. Keys and change numbers hold within one epoch.
     _column("epoch", Name),
     # The key that encrypts page tokens.
     _column("secret", Bytes),
@@ -261,4 +261,32 @@ backup_runs = _table(
     _column("start_time", Int),
     _column("error", sa.Text()),
     _column("last_success_time", Int, null=True),
+)
+
+#: The latest transactions that changed the ledger, in order. `losses/` explains their use.
+commits = _table("commits", _primary("number", Int), _column("time", Int))
+
+#: Each time that the ledger was found to lack commits that a service had seen.
+losses = _table(
+    "losses",
+    _primary("number", Int),
+    # The epoch that the ledger was in, and the one that the service last saw. The loss ends both.
+    _column("epoch", Name),
+    _column("witnessed_epoch", Name),
+    # How many commits are known to be lost, and between which two times they were made.
+    _column("commit_count", Int),
+    _column("last_kept_time", Int, null=True),
+    _column("last_lost_time", Int),
+    _column("notice_time", Int),
+    # When an operator accepted the loss. Until then the service reports it.
+    _column("accept_time", Int, null=True),
+)
+
+#: Recent readings of the wall clock. `writing/clock.py` explains the terms.
+clock_readings = _table(
+    "clock_readings",
+    _primary("origin", Int),
+    # When this origin was last read, and the newest commit at that moment.
+    _column("running_time", Int),
+    _column("last_commit", Int),
 )

@@ -194,7 +194,9 @@ class Handlers:
         return pb.BackupResponse(target=report.target, tables=tables)
 
     async def verify(self, request: pb.VerifyRequest, call: Call) -> pb.VerifyResponse:
-        found = await verify.verify(self._service, repair=request.repair)
+        found = await verify.verify(
+            self._service, repair=request.repair, accept_loss=request.accept_loss
+        )
         checks = [pb.Check(**asdict(check)) for check in found.checks]
         return pb.VerifyResponse(ok=found.ok, checks=checks)
 

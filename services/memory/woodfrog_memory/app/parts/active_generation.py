@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
+from woodfrog.errors import Reason
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.index.generation_index import GenerationIndex
 from woodfrog_memory.jobs.runner import Runner
@@ -33,6 +34,7 @@ class ActiveGeneration:
         #: Its owner replaces this when the generation becomes the live one.
         self.generation: Generation = embedder.generation
         self.embedder = embedder
+        self._witness, self._epoch = database.witness, store.epoch
         self.index: GenerationIndex | None = None
         self._workers: BacklogWorkers | None = None
         if model := self.generation.model:
@@ -47,7 +49,14 @@ class ActiveGeneration:
     @property
     def position(self) -> int | None:
         """The last change that its index has applied, or None if that cannot be searched."""
-        return self.index.position if self.index else 0  # with no model, there are no vectors
+        if self.index is None:
+            return 0  # with no model, there are no vectors
+        return None if self.outdated else self.index.position
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the ledger may have gone back, so that its index could name wrong memories."""
+        return self._witness is not None and not self._witness.vouches_for(self._epoch)
 
     def link(self) -> Link | None:
         """A working embedder with this generation's model."""
@@ -68,7 +77,7 @@ class ActiveGeneration:
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout):
                     await self.index.catch_up()
-                return self.index.position is not None
+                return self.position is not None
         return False
 
 
@@ -97,4 +106,8 @@ class IndexSource:
     ) -> Ranked:
         if self.active.index is None:
             raise self.active.why_no_link().error()
+        if self.active.outdated:
+            raise Reason.INDEX_UNAVAILABLE.error(
+                "the ledger has gone back, so the vector index is being rebuilt", retry_after=1
+            )
         return await self.active.index.search(vector, namespace_keys, limit, among, self.caller)

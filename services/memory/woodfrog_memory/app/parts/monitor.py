@@ -9,6 +9,7 @@ from woodfrog.settings import MemorySettings
 from woodfrog_memory.app.parts.active_generation import ActiveGeneration
 from woodfrog_memory.app.parts.spaces import Spaces
 from woodfrog_memory.jobs.ledger_health import LedgerHealth
+from woodfrog_memory.jobs.ledger_losses import LedgerLosses
 from woodfrog_memory.jobs.runner import Runner
 from woodfrog_memory.jobs.scrub import Scrubber
 from woodfrog_memory.ledger.backup.history import BackupRun
@@ -30,6 +31,7 @@ REASONS = (
     Reason.OVERLOADED,
     Reason.MODEL_MISMATCH,
     Reason.LEDGER_UNAVAILABLE,
+    Reason.LEDGER_BEHIND,
     Reason.DISK_UNWRITABLE,
 )
 
@@ -77,12 +79,14 @@ class Monitor:
         settings: MemorySettings,
         spaces: Spaces,
         ledger: LedgerHealth,
+        losses: LedgerLosses,
         runner: Runner,
         scrubber: Scrubber,
     ) -> None:
         self._scrubber = scrubber
         self._database, self._settings = database, settings
         self._spaces, self._ledger, self._runner = spaces, ledger, runner
+        self._losses = losses
         self._rate_limited_since: dict[str, int] = {}
 
     async def status(self, prefix: str = "") -> Status:
@@ -102,7 +106,7 @@ class Monitor:
             found = await self._database.read(summary.read, prefix, requests)
         states = list(map(self._state, live, targets, found.spaces))
 
-        outages = [("", self._ledger.outage)] if self._ledger.outage else []
+        outages = [("", each) for each in (self._ledger.outage, self._losses.outage) if each]
         for active, state in zip(live, states, strict=True):
             outages += [(state.generation.space, each) for each in self._outages(active, state)]
         retired = {state.generation.space for state in states if state.retired}

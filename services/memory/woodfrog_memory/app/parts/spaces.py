@@ -13,6 +13,7 @@ from woodfrog_memory.ledger.database import WHOLE_STORE, Database
 from woodfrog_memory.ledger.embeddings import backlog, generations
 from woodfrog_memory.ledger.embeddings.generations import Generation
 from woodfrog_memory.ledger.store import Store
+from woodfrog_memory.ledger.store import read as read_store
 from woodfrog_memory.model.jobs import DONE, Job, Pause
 from woodfrog_memory.spaces import model_change
 from woodfrog_memory.spaces.embedder_link import Link
@@ -25,7 +26,7 @@ class Spaces:
     def __init__(
         self, database: Database, settings: MemorySettings, store: Store, runner: Runner
     ) -> None:
-        self._database, self._settings, self._store = database, settings, store
+        self._database, self._settings, self.store = database, settings, store
         self._runner, self._addresses = runner, settings.embedder_addresses()
         # Links by space. The other two are by generation key.
         self._links: dict[str, list[Link]] = {}
@@ -33,7 +34,7 @@ class Spaces:
         self._running: dict[int, asyncio.Task[None]] = {}
         self._changing, self._tasks = asyncio.Lock(), asyncio.TaskGroup()
         self._job = Job("spaces", self._step, _POLL_SECONDS)
-        self._leftovers = Leftovers(settings, lambda: (self._store, set(self._active)))
+        self._leftovers = Leftovers(settings, lambda: (self.store, set(self._active)))
         #: Set once every space can be used.
         self.started = asyncio.Event()
 
@@ -122,9 +123,16 @@ class Spaces:
 
     async def _follow_ledger(self) -> None:
         """Start and stop generations to match the ledger, which other replicas also change."""
-        stored = await self._database.read(generations.read)
+        found, stored = await self._database.read(lambda c: (read_store(c), generations.read(c)))
+        dropped = []
+        if found.epoch != self.store.epoch:
+            # Keys have other meanings now, so every generation starts anew, with a new index.
+            await asyncio.to_thread(self.prepare)
+            stored = await self._database.read(generations.read)
+            dropped = list(self._running.values())
+            self.store, self._active, self._running = found, {}, {}
         before, self._active = self._active, {g.key: self._activate(g) for g in stored}
-        dropped = [self._running.pop(key) for key in before.keys() - self._active.keys()]
+        dropped += [self._running.pop(key) for key in before.keys() - self._active.keys()]
         for task in dropped:
             task.cancel()
         if dropped or not before:
@@ -144,7 +152,7 @@ class Spaces:
         if old and old.generation.model == generation.model:
             old.generation = generation
             return old
-        active = ActiveGeneration(self._database, self._settings, self._store, embedder)
+        active = ActiveGeneration(self._database, self._settings, self.store, embedder)
         self._running[generation.key] = self._tasks.create_task(active.run(self._runner))
         return active
 

@@ -116,6 +116,11 @@ class Backups:
         self._history.note(run)
         try:
             await self._history.save()
+            if self._database.witness and self._database.witness.in_doubt:
+                raise Reason.BACKUP_FAILED.error(
+                    f"the ledger may have lost writes that {target.name} holds, so that was left "
+                    "as it is. See `woodfrog status`."
+                )
             reports = await worker.back_up(self._database.location, target)
         except asyncio.CancelledError:
             self._finish(run.interrupted())

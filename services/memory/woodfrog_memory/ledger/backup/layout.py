@@ -17,7 +17,15 @@ from woodfrog_memory.ledger import schema, store
 FORMAT = 1
 
 # These exist in a backup and stay empty: they are derived, or mean nothing in another epoch.
-_LEFT_OUT = ("keyword", "changes", "backup_runs", "alembic_version")
+_LEFT_OUT = (
+    "keyword",
+    "changes",
+    "backup_runs",
+    "commits",
+    "losses",
+    "clock_readings",
+    "alembic_version",
+)
 #: The tables that are copied.
 TABLES = [table for name, table in schema.metadata.tables.items() if not name.startswith(_LEFT_OUT)]
 

@@ -13,6 +13,7 @@ from woodfrog_memory.ledger import files, schema, store
 from woodfrog_memory.ledger.backup import archive, layout, locations, locks, tables
 from woodfrog_memory.ledger.database import WHOLE_STORE, Database
 from woodfrog_memory.ledger.lookup import keywords
+from woodfrog_memory.ledger.writing import clock
 
 _NOTHING = "Nothing was restored."
 
@@ -116,6 +117,7 @@ def _fill(backup: sa.Connection, manifest: layout.Manifest, database: Database) 
                 raise layout.DamagedError(f"table {table.name} differs from what was backed up")
         store.migrate(ledger)
         _begin_epoch(ledger)
+        clock.start_from(ledger, manifest.time)
         keywords.rebuild(ledger)
         if not database.embedded:
             _advance_sequences(ledger)

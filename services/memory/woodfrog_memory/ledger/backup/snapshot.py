@@ -1,5 +1,6 @@
 """One backup: a snapshot of the ledger, applied and verified in one transaction of the target."""
 
+from itertools import dropwhile
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -10,6 +11,7 @@ from woodfrog_memory.ledger.backup import archive, layout, locks, tables
 from woodfrog_memory.ledger.backup.locations import Location
 from woodfrog_memory.ledger.backup.tables import TableError, TableReport
 from woodfrog_memory.ledger.database import Database
+from woodfrog_memory.ledger.losses import record
 from woodfrog_memory.model import records
 
 _KEPT = "The last good backup, if there was one, is as it was."
@@ -25,7 +27,7 @@ def back_up(ledger: Database, target: Location) -> list[TableReport]:
         try:
             _refuse_working_files(ledger, target)
             with archive.writing(target) as (copy, previous):
-                _check_target(copy, previous, identity, target)
+                _check_target(copy, previous, identity, target, record.read(source))
                 layout.make_current(copy, previous)
                 reports = _copy_tables(source, copy, target)
                 manifest = layout.Manifest(
@@ -34,7 +36,7 @@ def back_up(ledger: Database, target: Location) -> list[TableReport]:
                     store_id=identity.id,
                     epoch=identity.epoch,
                     time=time,
-                    scrubbed_erasures=previous.scrubbed_erasures if previous else identity.erasures,
+                    scrubbed_erasures=_scrubbed_erasures(previous, identity),
                     tables={
                         report.table: layout.Contents(
                             row_count=report.row_count, digest=report.digest
@@ -51,6 +53,13 @@ def back_up(ledger: Database, target: Location) -> list[TableReport]:
     return reports
 
 
+def _scrubbed_erasures(previous: layout.Manifest | None, identity: store.Store) -> int:
+    if previous is None:
+        return identity.erasures
+    # After a loss, the same count may stand for other erasures.
+    return previous.scrubbed_erasures if previous.epoch == identity.epoch else 0
+
+
 def _refuse_working_files(ledger: Database, target: Location) -> None:
     """Refuse a ledger's own files by name, since they may be empty or absent for now."""
     if isinstance(target.address, Path):
@@ -62,7 +71,11 @@ def _refuse_working_files(ledger: Database, target: Location) -> None:
 
 
 def _check_target(
-    copy: sa.Connection, previous: layout.Manifest | None, identity: store.Store, target: Location
+    copy: sa.Connection,
+    previous: layout.Manifest | None,
+    identity: store.Store,
+    target: Location,
+    losses: list[record.Loss],
 ) -> None:
     if previous is None:
         return
@@ -71,7 +84,13 @@ def _check_target(
             f"{target.name} holds the backup of another store, and was left as it is. To get that "
             "store back, use `woodfrog restore`. To back this one up, name another target."
         )
-    if previous.epoch != identity.epoch:
+    since = list(dropwhile(lambda loss: not loss.ended(previous.epoch), losses))
+    if any(loss.accept_time is None for loss in since):
+        raise Reason.STORE_MISMATCH.error(
+            f"{target.name} may hold writes that the ledger has lost, so it was left as it is. "
+            "Restore it, name another target, or run `woodfrog verify --accept-loss`."
+        )
+    if previous.epoch != identity.epoch and not since:
         raise Reason.STORE_MISMATCH.error(
             f"{target.name} holds a backup from another epoch of this store: one of the two has "
             "been through a restore since, so the backup may hold memories that the ledger lacks. "

@@ -32,9 +32,11 @@ class Coverage:
 
     def overdue(self, grace: float) -> Outage | None:
         """The degradation, if something has been pending for longer than `grace` seconds."""
-        since = self.pending_since and self.pending_since + int(grace * records.MICROS)
-        if not since or records.now() <= since:
+        now, allowed = records.now(), int(grace * records.MICROS)
+        # A time far ahead is from before the clock jumped back, and must not hide the wait.
+        if not self.pending_since or abs(now - self.pending_since) <= allowed:
             return None
+        since = min(now, self.pending_since + allowed)
         message = (
             f"not yet searchable by meaning: {self.pending:,}, the oldest for over {grace:g} s"
         )
