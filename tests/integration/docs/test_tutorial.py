@@ -15,6 +15,8 @@ from tests.support.trio import Trio
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 PAGE = "docs/tutorial.md"
+# A score's digits depend on the runtime that the CPU allows.
+SCORE = re.compile(r"(?m)^\d\.\d{3}")
 
 
 def transcript():
@@ -41,4 +43,5 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
             )
             # A terminal shows these lines as a spinner, which leaves no trace.
             printed = re.sub(r"(?m)^waiting.*\n", "", printed)
-            assert printed == shown.replace(":7451", f":{trio.port + 1}"), command
+            expected = shown.replace(":7451", f":{trio.port + 1}")
+            assert SCORE.sub("score", printed) == SCORE.sub("score", expected), command
