@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 
 from woodfrog.errors import Reason
 from woodfrog_memory.jobs.runner import Runner
-from woodfrog_memory.model.jobs import DONE, MORE, WAITING, Job
+from woodfrog_memory.model.jobs import DONE, MORE, WAITING, Job, Pause
 
 FULL = Reason.DISK_UNWRITABLE.error("the disk is full", retry_after=1e-6)
 
@@ -84,6 +84,16 @@ async def test_waiting_is_neither_a_success_nor_a_failure():
         (now,) = runner.statuses()
         assert (now.state, now.last_error, gauge("failing")) == ("waiting", "", 0)
         assert now.last_success_time == before.last_success_time
+
+
+async def test_an_outage_is_kept_as_the_last_error_unless_the_service_is_only_starting():
+    chore, away = Scripted(), Pause(0, waiting=True, why="it does not answer")
+    async with running(chore.job) as runner:
+        seen = []
+        for ending in (away, DONE, away, DONE):
+            await chore.ends(ending)
+            seen += [(status.state, status.last_error) for status in runner.statuses()]
+    assert seen == [("waiting", ""), ("ok", ""), ("waiting", away.why), ("ok", away.why)]
 
 
 async def test_an_unexpected_exception_is_retried_and_its_message_is_never_shown():

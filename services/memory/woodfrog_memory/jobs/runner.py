@@ -84,7 +84,8 @@ async def _step(job: Job, before: JobStatus) -> tuple[JobStatus, Pause]:
         pause = await job.step()
     except Exception as error:  # noqa: BLE001 - whatever it is, the status must show it
         return _failed(job, before, error)
-    if pause.why:
+    # Waiting for another service at the start is ordinary.
+    if pause.why and before.last_success_time:
         before = replace(before, last_error=pause.why, last_error_time=records.now())
     if pause.waiting:
         return replace(before, state="waiting"), pause
