@@ -116,7 +116,7 @@ def create_ledger(connection: sa.Connection, ledger_format: str) -> list[sa.Tabl
         column["type"] = schema.AnyText() if column["name"] == "text" else generic
 
     tables.reflect(connection, only=lambda name, _: not name.startswith(_LEFT_OUT))
-    return list(tables.tables.values())
+    return tables.sorted_tables
 
 
 def _alembic(connection: sa.Connection) -> config.Config:

@@ -38,8 +38,8 @@ def of(found: TermScores, keys: Collection[int], names: Collection[str], unique:
     scores = found.table(order)
     # In a script without spaces, a pair of letters that nothing has is seldom a word at all.
     kept = [
-        present or term < _UNSPACED
-        for term, present in zip(found.terms, scores.any(axis=0).tolist(), strict=True)
+        holders > 0 or term < _UNSPACED
+        for term, holders in zip(found.terms, (scores != 0).sum(axis=0).tolist(), strict=True)
     ]
     if names:
         others = [real and term not in names for term, real in zip(found.terms, kept, strict=True)]
