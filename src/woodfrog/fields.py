@@ -102,6 +102,16 @@ class Content:
     )
     author: str = _row(Kind.NAME, "Who said it.", indexed=True)
     role: str = _row(Kind.NAME, "user, assistant, tool or system.", choices=ROLES, indexed=True)
+    valid_until: int | None = _row(Kind.TIME, "When it stopped being true.", indexed=True)
+    superseded_by: str = _row(Kind.NAME, "The id of the memory that replaced it.", indexed=True)
+    entities: tuple[str, ...] = _row(
+        Kind.NAMES, "Who or what it is about. Repeat it for more.", singular="entity"
+    )
+    derived_from: tuple[str, ...] = _row(
+        Kind.NAMES,
+        "The id of a memory that it was made from. Repeat it for more.",
+        singular="derived_from",
+    )
 
 
 #: The rows of `Content`.

@@ -28,6 +28,13 @@ class Memory:
     role: str | None = None
     event_time: datetime | None = None
     expire_time: datetime | None = None
+    #: When it stopped being true, and the id of the memory that replaced it.
+    valid_until: datetime | None = None
+    superseded_by: str | None = None
+    #: The names of the people, places and things that it is about.
+    entities: list[str] = field(default_factory=list)
+    #: The ids of the memories that it was made from.
+    derived_from: list[str] = field(default_factory=list)
     space: str
     version: int
     #: Only None when a retry repeats a reply about a memory that has been erased since.
@@ -52,6 +59,10 @@ class Details(TypedDict, total=False):
     role: str | None
     event_time: datetime | str | None
     expire_time: datetime | str | None
+    valid_until: datetime | str | None
+    superseded_by: str | None
+    entities: Sequence[str] | None
+    derived_from: Sequence[str] | None
     space: str | None
 
 

@@ -34,7 +34,8 @@ def _option(field: Field) -> Any:
     help = field.help
     match field.kind:
         case Kind.NAMES:
-            return Annotated[list[str] | None, typer.Option(f"--{field.singular}", help=help)]
+            name = "--" + field.singular.replace("_", "-")
+            return Annotated[list[str] | None, typer.Option(name, help=help)]
         case Kind.JSON:
             return Annotated[str | None, typer.Option(metavar="JSON", help=help)]
         case Kind.NUMBER:

@@ -229,6 +229,10 @@ class Memory(google.protobuf.message.Message):
     DELETE_TIME_FIELD_NUMBER: builtins.int
     AUTHOR_FIELD_NUMBER: builtins.int
     ROLE_FIELD_NUMBER: builtins.int
+    VALID_UNTIL_FIELD_NUMBER: builtins.int
+    SUPERSEDED_BY_FIELD_NUMBER: builtins.int
+    ENTITIES_FIELD_NUMBER: builtins.int
+    DERIVED_FROM_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Unique in its namespace, and never changes. Empty on add: the server makes one."""
     namespace: builtins.str
@@ -255,6 +259,8 @@ class Memory(google.protobuf.message.Message):
     """Who said it, such as "Ana". It is never guessed from the text. Empty: unknown."""
     role: builtins.str
     """As what it was said: "user", "assistant", "tool" or "system". Empty: unknown."""
+    superseded_by: builtins.str
+    """The id of the memory that replaced it, in the same namespace. Empty: none."""
     @property
     def tags(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Labels, kept in order and without repeats."""
@@ -279,6 +285,20 @@ class Memory(google.protobuf.message.Message):
     def delete_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """Output only. When it was deleted. Unset: it is not deleted."""
 
+    @property
+    def valid_until(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When it stopped being true. It holds from its event_time, or else its create_time, until
+        then. Unset: it still holds.
+        """
+
+    @property
+    def entities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of the people, places and things that it is about. Empty: none."""
+
+    @property
+    def derived_from(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The ids of the memories that it was made from, such as the messages behind a fact. Empty: none."""
+
     def __init__(
         self,
         *,
@@ -300,9 +320,13 @@ class Memory(google.protobuf.message.Message):
         delete_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         author: builtins.str = ...,
         role: builtins.str = ...,
+        valid_until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        superseded_by: builtins.str = ...,
+        entities: collections.abc.Iterable[builtins.str] | None = ...,
+        derived_from: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_importance", b"_importance", "create_time", b"create_time", "delete_time", b"delete_time", "event_time", b"event_time", "expire_time", b"expire_time", "importance", b"importance", "update_time", b"update_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_importance", b"_importance", "author", b"author", "create_time", b"create_time", "delete_time", b"delete_time", "event_time", b"event_time", "expire_time", b"expire_time", "id", b"id", "importance", b"importance", "metadata_json", b"metadata_json", "namespace", b"namespace", "role", b"role", "source", b"source", "space", b"space", "tags", b"tags", "text", b"text", "thread", b"thread", "type", b"type", "update_time", b"update_time", "version", b"version"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_importance", b"_importance", "create_time", b"create_time", "delete_time", b"delete_time", "event_time", b"event_time", "expire_time", b"expire_time", "importance", b"importance", "update_time", b"update_time", "valid_until", b"valid_until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_importance", b"_importance", "author", b"author", "create_time", b"create_time", "delete_time", b"delete_time", "derived_from", b"derived_from", "entities", b"entities", "event_time", b"event_time", "expire_time", b"expire_time", "id", b"id", "importance", b"importance", "metadata_json", b"metadata_json", "namespace", b"namespace", "role", b"role", "source", b"source", "space", b"space", "superseded_by", b"superseded_by", "tags", b"tags", "text", b"text", "thread", b"thread", "type", b"type", "update_time", b"update_time", "valid_until", b"valid_until", "version", b"version"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_importance", b"_importance"]) -> typing.Literal["importance"] | None: ...
 
 Global___Memory: typing_extensions.TypeAlias = Memory
@@ -638,7 +662,8 @@ class Condition(google.protobuf.message.Message):
     VALUE_JSON_FIELD_NUMBER: builtins.int
     field: builtins.str
     """One of id, type, tags, source, thread, author, role, space, importance, event_time,
-    expire_time, create_time, update_time and metadata. A test of tags passes if any tag passes it.
+    expire_time, valid_until, superseded_by, entities, derived_from, create_time, update_time and
+    metadata. A test of a list, such as tags, passes if any member passes it.
     """
     operator: Global___Operator.ValueType
     """The test. Required."""

@@ -78,9 +78,10 @@ def _check(field: Field, value: Any) -> None:
             raise _invalid(f"{what} is not one of {', '.join(field.choices)}")
     elif field.kind is Kind.NAMES:
         limits.enforce("the memory", len(value), limits.TAGS, field.name)
+        one = f"{'an' if field.singular[0] in 'aeiou' else 'a'} {field.singular}"
         for name in value:
-            if not records.check_name(f"a {field.singular}", name, field.limit):
-                raise _invalid(f"a {field.singular} is empty")
+            if not records.check_name(one, name, field.limit):
+                raise _invalid(f"{one} is empty")
     elif field.kind is Kind.NUMBER and not math.isfinite(value):
         raise _invalid(f"{what} is not a finite number")
     elif field.kind is Kind.JSON and not isinstance(strict_json.parse(what, value), dict):
