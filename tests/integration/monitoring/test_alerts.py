@@ -187,7 +187,8 @@ CASES = {
         "DegradedTooLong",
     ),
     "an outage that heals": Case(
-        {degraded("INDEX_UNAVAILABLE"): during(3)}, quiet="DegradedTooLong LedgerFailing"
+        {degraded("INDEX_UNAVAILABLE"): during(3)},
+        quiet="DegradedTooLong LedgerFailing WritesLost",
     ),
     "the disk is full": Case({degraded("DISK_UNWRITABLE"): during(3)}, "LedgerFailing"),
     "writes were lost": Case(
