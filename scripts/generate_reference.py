@@ -242,7 +242,7 @@ GROUPS = {
 
 
 def default(field):
-    value = field.get_default(call_default_factory=True)
+    value = None if field.default_factory else field.default  # a factory's depends on the host
     if value is None or value == {}:
         return ""
     if any(getattr(check, "func", None) is parse_seconds for check in field.metadata):

@@ -39,7 +39,7 @@ def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
     elif get_origin(field.annotation) in (list, tuple):
         kind = list[str]
     section = next(title for title, owner in _SECTIONS.items() if name in owner.model_fields)
-    default = field.get_default(call_default_factory=True)
+    default = None if field.default_factory else field.default
     option = typer.Option(
         help=f"{field.description} Default: {default}." if default else field.description,
         metavar=metavar,

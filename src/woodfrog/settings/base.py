@@ -1,5 +1,6 @@
 """What the settings of every program have in common."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
@@ -31,6 +32,15 @@ Seconds = Annotated[float, BeforeValidator(parse_seconds), Field(gt=0, allow_inf
 FilePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
+def default_data() -> Path:
+    """A new folder follows XDG_DATA_HOME. A store in the usual place stays in use."""
+    usual, home = Path("~/.local/share/woodfrog"), Path(os.environ.get("XDG_DATA_HOME", ""))
+    # The XDG specification says to ignore a relative path.
+    if not home.is_absolute() or any(usual.expanduser().glob("*")):
+        return usual
+    return home / "woodfrog"
+
+
 class Settings(BaseSettings):
     """Each field is a flag, a WOODFROG_* variable and a key of the TOML file."""
 
@@ -55,8 +65,8 @@ class Settings(BaseSettings):
 class ServiceSettings(Settings):
     """What the three services share."""
 
-    data: FilePath = Path("~/.local/share/woodfrog")
-    """The data folder."""
+    data: FilePath = Field(default_factory=default_data)
+    """The data folder. By default `$XDG_DATA_HOME/woodfrog`, or `~/.local/share/woodfrog`."""
     host: str = "127.0.0.1"
     """The address to listen on."""
     port: int = Field(DEFAULT_PORT, ge=1, le=65523)

@@ -16,8 +16,8 @@ import Stemmer
 from woodfrog_memory.text import compounds
 from woodfrog_memory.text.stop_words import STOP_WORDS
 
-#: Raise the first number with any change to `of_document`. Keyword indexes are then rebuilt.
-ANALYZER = f"2/snowball-{Stemmer.version()}"
+#: Raise the first number with any change to `of_memory`. Keyword indexes are then rebuilt.
+ANALYZER = f"3/snowball-{Stemmer.version()}"
 
 # Scripts that put no spaces between words, or (Hangul) none before particles.
 _UNSPACED = "".join(
@@ -49,6 +49,21 @@ _STEMMERS = [
 ]
 _STEMMING = threading.Lock()
 _LONGEST_TERM = 64
+_NOTE = regex.compile(r"(?:.*/)?([^/]+)\.(?:md|markdown|txt)", regex.IGNORECASE | regex.DOTALL)
+
+
+def note_name(source: str | None) -> str:
+    """The name of the note that a source names, if it names one: "/trips/Zermatt.md" is Zermatt."""
+    return match[1] if source and (match := _NOTE.fullmatch(source)) else ""
+
+
+def of_memory(text: str, source: str | None) -> list[str]:
+    """The terms by which a memory is found. A note's name is often its only word on its subject.
+
+    The name is not part of the text, so that renaming a note needs no new vectors.
+    """
+    name = note_name(source)
+    return of_document(text) + of_document(name) if name else of_document(text)
 
 
 def of_document(text: str) -> list[str]:

@@ -47,13 +47,17 @@ def step(connection: sa.Connection) -> bool:
     """Renew some entries. Returns whether any may be left. Lock the whole store for it."""
     if not (below := stale_below(connection)):
         return False
-    query = sa.select(_memory.key, _memory.namespace_key, _memory.text, _memory.delete_time)
+    query = sa.select(
+        _memory.key, _memory.namespace_key, _memory.text, _memory.source, _memory.delete_time
+    )
     query = query.where(_memory.key < below).order_by(_memory.key.desc()).limit(_STEP_MEMORIES)
     entries, room, reached = [], _STEP_CHARACTERS, 0
     with connection.execute(query) as found:
-        for reached, namespace_key, text, deleted in found:
+        for reached, namespace_key, text, source, deleted in found:
             if deleted is None:
-                entries.append(keywords.Entry(reached, namespace_key, terms.of_document(text)))
+                entries.append(
+                    keywords.Entry(reached, namespace_key, terms.of_memory(text, source))
+                )
             if (room := room - len(text)) < 0:
                 break
     # Most entries come out the same, and reading one costs far less than writing it.

@@ -71,10 +71,10 @@ def lookup(
 def expected(connection: sa.Connection) -> Iterator[list[Entry]]:
     """What the index should hold, in chunks, in order of memory key."""
     memories, after = schema.memories.c, 0
-    query = sa.select(memories.key, memories.namespace_key, memories.text).order_by(memories.key)
-    query = query.where(memories.delete_time.is_(None)).limit(_CHUNK)
+    query = sa.select(memories.key, memories.namespace_key, memories.text, memories.source)
+    query = query.where(memories.delete_time.is_(None)).order_by(memories.key).limit(_CHUNK)
     while rows := connection.execute(query.where(memories.key > after)).all():
-        yield [Entry(key, namespace, terms.of_document(text)) for key, namespace, text in rows]
+        yield [Entry(key, namespace, terms.of_memory(*said)) for key, namespace, *said in rows]
         after = rows[-1].key
 
 

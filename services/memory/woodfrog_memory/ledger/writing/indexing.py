@@ -156,7 +156,8 @@ def _live(record: Record | None) -> bool:
 
 def _entry(record: Record, owners: Owners) -> keywords.Entry:
     abandonment.check()
-    return keywords.Entry(record.key, owners[record.key], terms.of_document(record.content.text))
+    found = terms.of_memory(record.content.text, record.content.source)
+    return keywords.Entry(record.key, owners[record.key], found)
 
 
 def _delete_attributes(connection: sa.Connection, keys: list[int]) -> None:

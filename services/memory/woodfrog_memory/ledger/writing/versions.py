@@ -18,6 +18,7 @@ from woodfrog_memory.ledger.sql import among, among_parameter
 from woodfrog_memory.ledger.writing import doomed, indexing
 from woodfrog_memory.model import records
 from woodfrog_memory.model.records import Record
+from woodfrog_memory.text import terms
 
 _Row = sa.Row[*tuple[Any, ...]]
 
@@ -44,6 +45,12 @@ class Step:
         return self.old is None or _searched(self.old) != _searched(self.new)
 
     @property
+    def renamed(self) -> bool:
+        """Whether its note has another name, which takes a new keyword entry but no new vectors."""
+        before = self.old.content.source if self.old else ""
+        return terms.note_name(before) != terms.note_name(self.new.content.source)
+
+    @property
     def redescribed(self) -> bool:
         """Whether the memory needs new entries for filters."""
         return self.old is None or not attributes.same(self.old.content, self.new.content)
@@ -65,7 +72,7 @@ def save(connection: sa.Connection, steps: Sequence[Step]) -> list[Record]:
         connection,
         owners,
         described=[(step.old, step.new) for step in steps if step.redescribed],
-        searched=[(step.old, step.new) for step in steps if step.reindexed],
+        searched=[(step.old, step.new) for step in steps if step.reindexed or step.renamed],
     )
     _unembed(connection, [step.new.key for step in steps if step.old and step.reindexed])
     fresh = [step.new for step in steps if step.reindexed and step.new.delete_time is None]
