@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import grpc
 
+from woodfrog.certificates import Certificates
 from woodfrog.errors import Reason
 
 if TYPE_CHECKING:
@@ -33,14 +35,6 @@ _OPTIONS: tuple[Option, ...] = (
     # The servers bound their own replies.
     ("grpc.max_receive_message_length", -1),
 )
-
-
-def read_pem(path: Path | None) -> bytes | None:
-    """The contents of a certificate or key file, if one is named."""
-    try:
-        return path.read_bytes() if path else None
-    except OSError as error:
-        raise Reason.INVALID_ARGUMENT.error(f"cannot read {path}: {error.strerror}") from error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,9 +65,16 @@ class Credentials:
     def for_channel(self) -> grpc.ChannelCredentials | None:
         if not (self.tls or self.tls_ca or self.tls_cert):
             return None
-        return grpc.ssl_channel_credentials(
-            read_pem(self.tls_ca), read_pem(self.tls_key), read_pem(self.tls_cert)
-        )
+        pems = self._certificates.pems
+        return grpc.ssl_channel_credentials(pems.ca, pems.key, pems.cert)
+
+    def renewed(self) -> bool:
+        """True once after the files change. A channel keeps the old ones, so open a new one."""
+        return bool(self.tls_ca or self.tls_cert) and self._certificates.renewed()
+
+    @cached_property
+    def _certificates(self) -> Certificates:
+        return Certificates(self.tls_ca, self.tls_cert, self.tls_key)
 
 
 def open_channel(

@@ -2,15 +2,29 @@
 
 import hashlib
 import json
+import re
 import secrets
+import sys
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
+from typing import BinaryIO
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from woodfrog import namespaces
+from woodfrog import iso8601, namespaces
 from woodfrog.errors import Reason, WoodfrogError
+
+# One token's lines, from the comments right above its header to its last key.
+_BLOCK = re.compile(
+    rb"""(?:^[ \t]*\r?\n)? (?:^[ \t]*\#.*\n)* ^[ \t]*\[\[[ \t]*token[ \t]*\]\].*\n
+    (?: (?:^[ \t]*(?:\#.*|\r)?\n)* ^[ \t]*[^\s\#\[].*\n? )+""",
+    re.MULTILINE | re.VERBOSE,
+)
+_BOM = "\ufeff".encode()
 
 
 class Role(StrEnum):
@@ -25,23 +39,47 @@ class Role(StrEnum):
 
 
 class Grant(BaseModel):
-    """What a caller may do."""
+    """Who a caller is, and what they may do."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     role: Role
     #: The namespace that the caller is confined to, with those below it. Empty: none.
     prefix: str = ""
+    #: Whose it is. It may be empty, and several tokens may share one.
+    name: str = ""
+    #: When it stops working. None: never.
+    expires: datetime | None = None
+
+    @property
+    def id(self) -> str:
+        """Tells apart the tokens of a file, and reveals none. Empty if it is not from a file."""
+        return ""
+
+    def has_expired(self) -> bool:
+        return self.expires is not None and self.expires <= datetime.now(UTC)
 
     @field_validator("prefix")
     @classmethod
     def _is_a_namespace(cls, prefix: str) -> str:
         return prefix and namespaces.check(prefix)
 
+    @field_validator("expires", mode="before")
+    @classmethod
+    def _is_a_time(cls, value: object) -> datetime | None:
+        if value is None:
+            return None
+        # Through text, since TOML gives a time, a date or a string. A bare number is none of them.
+        time = iso8601.parse(str(value))
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
+
 
 class _Entry(Grant):
-    name: str = ""
     sha256: str = Field(pattern="^[0-9a-f]{64}$")
+
+    @property
+    def id(self) -> str:
+        return short_id(self.sha256)
 
 
 class _File(BaseModel, extra="forbid"):
@@ -53,17 +91,87 @@ def digest(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
+def short_id(sha256: str) -> str:
+    return sha256[:12]
+
+
 def read(path: Path) -> dict[str, Grant]:
-    """The grants in a token file, by digest."""
+    """The grants in a token file, by digest. Those that have expired are among them."""
     try:
-        parsed = _File.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return _parse(path, path.read_bytes())
+    except FileNotFoundError:
+        raise _bad(path, "it is not there. `woodfrog token create` makes it") from None
+    except OSError as error:
+        raise _bad(path, str(error)) from None
+
+
+def create(path: Path, name: str, grant: Grant) -> str:
+    """Add a token's hash to the file, and return the token, which is stored nowhere."""
+    token = "wf_" + secrets.token_urlsafe(32)
+    fields = {"name": name, "role": grant.role, "prefix": grant.prefix, "sha256": digest(token)}
+    # A JSON string is also a TOML string.
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
+    if grant.expires:
+        lines.append(f"expires = {grant.expires.isoformat()}")
+    entry = "\n".join(["", "[[token]]", *lines, ""]).encode()
+    path.touch(mode=0o600)
+    with _editing(path) as file:
+        _parse(path, file.read() + entry)
+        file.write(entry)
+    return token
+
+
+def revoke(path: Path, name: str) -> Grant:
+    """Remove the one token with this name or id, and leave the rest of the file as it is."""
+    read(path)
+    with _editing(path) as file:
+        before = file.read()
+        grants = _parse(path, before)
+        revoked = grants.pop(sha256 := _find(grants, name, path))
+        body = before.removeprefix(_BOM)
+        after = _BLOCK.sub(lambda block: b"" if sha256.encode() in block[0] else block[0], body)
+        if _parse(path, after) != grants:
+            raise _bad(path, f"its layout is unusual, so remove the entry {revoked.id}… by hand")
+        file.seek(0)
+        file.write(after)
+        file.truncate()
+    return revoked
+
+
+def _find(grants: dict[str, Grant], name: str, path: Path) -> str:
+    found = [sha256 for sha256, grant in grants.items() if name and name in (grant.name, grant.id)]
+    if not found:
+        # The name is left out, since a token itself may have been pasted in its place.
+        raise Reason.NOT_FOUND.error(
+            f"no token in {path} has that name or id. `woodfrog token list` shows them."
+        )
+    if len(found) > 1:
+        raise Reason.INVALID_ARGUMENT.error(
+            f"{len(found)} tokens are named {name!r}, and none was revoked. "
+            f"Give the id of one: {', '.join(map(short_id, found))}"
+        )
+    return found[0]
+
+
+@contextmanager
+def _editing(path: Path) -> Iterator[BinaryIO]:
+    """In place: a container that has the file mounted would never see one renamed over it."""
+    with path.open("r+b") as file:
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX)  # or one of two edits at once could undo the other
+        yield file
+
+
+def _parse(path: Path, content: bytes) -> dict[str, Grant]:
+    try:
+        parsed = _File.model_validate(tomllib.loads(content.decode("utf-8-sig")))
     except ValidationError as error:
         first = error.errors()[0]
         where = " ".join(f"{p + 1}," if isinstance(p, int) else p for p in first["loc"])
         raise _bad(path, f"{where}: {first['msg']}") from None
-    except FileNotFoundError:
-        raise _bad(path, "it is not there. `woodfrog token create` makes it") from None
-    except (OSError, ValueError) as error:
+    except ValueError as error:
         raise _bad(path, str(error)) from None
     grants: dict[str, Grant] = {entry.sha256: entry for entry in parsed.token}
     if len(grants) < len(parsed.token):
@@ -74,16 +182,3 @@ def read(path: Path) -> dict[str, Grant]:
 
 def _bad(path: Path, problem: str) -> WoodfrogError:
     return Reason.INVALID_ARGUMENT.error(f"cannot use the token file {path}: {problem}")
-
-
-def create(path: Path, name: str, grant: Grant) -> str:
-    """Add a token's hash to the file, and return the token, which is stored nowhere."""
-    path.touch(mode=0o600)
-    read(path)
-    token = "wf_" + secrets.token_urlsafe(32)
-    fields = {"name": name, "role": grant.role, "prefix": grant.prefix, "sha256": digest(token)}
-    # A JSON string is also a TOML string.
-    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
-    with path.open("a", encoding="utf-8") as file:
-        file.write("\n".join(["", "[[token]]", *lines, ""]))
-    return token

@@ -92,6 +92,7 @@ class Canary:
         result, error = "ok", ""
         try:
             # A new channel each time, as a new user would have, and so that replicas take turns.
+            self._credentials.renewed()  # Each run has a channel of its own.
             async with channels.open_async_channel(self._target, self._credentials) as channel:
                 await self._round_trip(MemoryServiceStub(channel))
         except _FailedError as failure:

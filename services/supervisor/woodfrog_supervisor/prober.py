@@ -31,10 +31,7 @@ class Prober:
     def __init__(self, address: str, settings: SupervisorSettings) -> None:
         self.address, self._settings = address, settings
         self._credentials = settings.credentials()
-        name = settings.pod_tls_name
-        options = [("grpc.ssl_target_name_override", name)] if name else []
-        self._channel = channels.open_async_channel(address, self._credentials, options)
-        self._stub = EmbedderServiceStub(self._channel)
+        self._connect()
         self._status, self._embedding, self._remote = Answer(), Answer(), False
         #: Set once the first status call has ended, well or not.
         self.asked = asyncio.Event()
@@ -50,13 +47,25 @@ class Prober:
     def stop(self) -> None:
         self._job.cancel()
 
+    def _connect(self) -> None:
+        name = self._settings.pod_tls_name
+        options = [("grpc.ssl_target_name_override", name)] if name else []
+        self._channel = channels.open_async_channel(self.address, self._credentials, options)
+        self._stub = EmbedderServiceStub(self._channel)
+
     async def _run(self) -> None:
-        async with self._channel, asyncio.TaskGroup() as jobs:
-            jobs.create_task(self._watch())
-            jobs.create_task(self._embed_often())
+        try:
+            async with asyncio.TaskGroup() as jobs:
+                jobs.create_task(self._watch())
+                jobs.create_task(self._embed_often())
+        finally:
+            await self._channel.close()
 
     async def _watch(self) -> None:
         while True:
+            # With an outdated certificate, a healthy embedder would look dead, and be restarted.
+            if self._credentials.renewed():
+                self._connect()
             self._status = await self._get_status()
             self.asked.set()
             await asyncio.sleep(_STATUS_INTERVAL)

@@ -121,6 +121,8 @@ class AsyncClient(BaseClient):
     def _channel(self, address: str) -> Any:
         # A channel belongs to one event loop, and a client may outlive several `asyncio.run`s.
         key = (asyncio.get_running_loop(), address)
+        if self._credentials.renewed():
+            self._channels.clear()  # Each closes when its last call ends.
         if key not in self._channels:
             for ended in [old for old in tuple(self._channels) if old[0].is_closed()]:
                 self._channels.pop(ended, None)

@@ -101,10 +101,12 @@ class Client(BaseClient):
 
     def _send(self, call: Call, attempts: Attempts) -> Any:
         address = self._address(call)
-        if address not in self._channels:
+        if self._credentials.renewed():
+            self._channels.clear()  # Each closes when its last call ends.
+        if not (channel := self._channels.get(address)):
             channel = channels.open_channel(address, self._credentials, self._tracer)
-            self._channels.setdefault(address, channel)
-        rpc = self._channels[address].unary_unary(
+            channel = self._channels.setdefault(address, channel)
+        rpc = channel.unary_unary(
             call.path, type(call.request).SerializeToString, call.reply.FromString
         )
         try:

@@ -3,12 +3,12 @@
 import ipaddress
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import structlog
 from prometheus_client import Gauge
 
 from woodfrog import tokens
+from woodfrog.certificates import stamp
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings.base import ServiceSettings
 from woodfrog.tokens import Grant, Role
@@ -55,7 +55,10 @@ NEEDS = {
     "SupervisorService": {"GetStatus": _READ, "Restart": _OPERATOR, "ListDecisions": _READ},
 }
 
-_EVERYTHING = Grant(role=Role.ADMIN)
+# Their names stand in the log where that of a token would.
+_ANYONE, _SERVICE = (
+    Grant(role=Role.ADMIN, name=name) for name in ("(no token)", "(service token)")
+)
 
 
 def is_loopback(host: str) -> bool:
@@ -65,14 +68,6 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _stamp(path: Path | None) -> tuple[int, int] | None:
-    try:
-        status = path.stat() if path else None
-    except OSError:
-        return None
-    return (status.st_mtime_ns, status.st_size) if status else None
-
-
 class Gate:
     """Checks bearer tokens against the token file, which it reads again every second."""
 
@@ -80,7 +75,7 @@ class Gate:
         self._path = settings.tokens
         self._own: dict[str, Grant] = {}
         if settings.service_token:
-            self._own[tokens.digest(settings.service_token.get_secret_value())] = _EVERYTHING
+            self._own[tokens.digest(settings.service_token.get_secret_value())] = _SERVICE
         self.enforcing = bool(self._path or self._own)
         if not (self.enforcing or is_loopback(settings.host) or settings.allow_unauthenticated):
             raise Reason.INVALID_ARGUMENT.error(
@@ -88,7 +83,7 @@ class Gate:
                 "could read every memory. Set --tokens (see `woodfrog token create`), or "
                 "--allow-unauthenticated."
             )
-        self._read_at, self._stamp = time.monotonic(), _stamp(self._path)
+        self._read_at, self._stamp = time.monotonic(), stamp(self._path)
         self._grants = tokens.read(self._path) if self._path else {}
         self._problem = ""
         TOKEN_FILE_OK.set(1)
@@ -96,13 +91,13 @@ class Gate:
     def admit(self, authorization: str, need: Need) -> Grant:
         """The grant of a caller who may make this call."""
         if not self.enforcing:
-            return _EVERYTHING
+            return _ANYONE
         scheme, _, token = authorization.partition(" ")
         digest = tokens.digest(token.strip())
         known = digest in self._own or digest in self._grants
         # A token that was made a moment ago works at once, and a wrong one costs only a stat.
         stale = time.monotonic() - self._read_at >= _RELOAD_SECONDS
-        if stale or (not known and self._stamp != _stamp(self._path)):
+        if stale or (not known and self._stamp != stamp(self._path)):
             self._reload()
         grant = self._own.get(digest) or self._grants.get(digest)
         if scheme.lower() != "bearer" or grant is None:
@@ -111,6 +106,8 @@ class Gate:
                 if self._problem
                 else "this call needs a known bearer token"
             )
+        if grant.expires and grant.has_expired():
+            raise Reason.UNAUTHENTICATED.error(f"this token expired at {grant.expires.isoformat()}")
         if not grant.role.includes(need.role):
             raise Reason.PERMISSION_DENIED.error(f"this call needs the {need.role} role")
         if need.whole_store and grant.prefix:
@@ -120,7 +117,7 @@ class Gate:
     def _reload(self) -> None:
         if not self._path:
             return
-        self._read_at, self._stamp = time.monotonic(), _stamp(self._path)
+        self._read_at, self._stamp = time.monotonic(), stamp(self._path)
         try:
             self._grants, self._problem = tokens.read(self._path), ""
         except WoodfrogError as error:

@@ -4,7 +4,6 @@ import asyncio
 import math
 import re
 import signal
-import ssl
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -21,7 +20,8 @@ from grpc_reflection.v1alpha import reflection
 
 from woodfrog import channels, limits, tracing, wire
 from woodfrog.errors import Reason, WoodfrogError
-from woodfrog.serving import access, connections, logs, metrics
+from woodfrog.serving import access, audit, connections, logs, metrics
+from woodfrog.serving.tls import ServerTls
 from woodfrog.settings.base import Service, ServiceSettings, join_address
 from woodfrog.tokens import Grant
 
@@ -72,6 +72,7 @@ class Server:
     ) -> None:
         self._service, self._descriptor, self._settings = service, descriptor, settings
         self._gate = access.Gate(settings)
+        self.tls = ServerTls(settings)
         self._tracer = tracing.tracer(service, settings.otlp_endpoint)
         self._health = health.aio.HealthServicer()
         self._http: WSGIServer | None = None
@@ -92,7 +93,7 @@ class Server:
         host, service = self._settings.host, self._service
         address = join_address(host, self._settings.grpc_port(service))
         metrics_port = self._settings.metrics_port(service)
-        credentials = self._tls()
+        credentials = self.tls.for_grpc()
         try:
             most = connections.side_limit(self._settings.max_connections)
             self._http = metrics.serve_http(host, metrics_port, most, lambda: self._serving)
@@ -166,35 +167,12 @@ class Server:
             ("grpc.max_connection_age_ms", math.ceil(age * 1000)),
         )
 
-    def _tls(self) -> grpc.ServerCredentials | None:
-        settings = self._settings
-        key, cert = channels.read_pem(settings.tls_key), channels.read_pem(settings.tls_cert)
-        mutual = settings.tls_require_client_cert
-        if not (key or cert or mutual or settings.tls_ca):
-            return None
-        if not (key and cert) or (mutual and not settings.tls_ca):
-            raise Reason.INVALID_ARGUMENT.error(
-                "TLS needs both tls_cert and tls_key, and mutual TLS needs tls_ca too"
-            )
-        try:
-            # gRPC would report a bad pair only as a port that it cannot open.
-            checker = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            checker.load_cert_chain(str(settings.tls_cert), settings.tls_key, password="")
-            if settings.tls_ca:
-                checker.load_verify_locations(settings.tls_ca)
-        except ssl.SSLError as error:
-            raise Reason.INVALID_ARGUMENT.error(
-                "tls_cert and tls_ca must be PEM certificates, and tls_key the unencrypted key of "
-                f"tls_cert: {error.reason or 'one is not'}"
-            ) from None
-        authority = channels.read_pem(settings.tls_ca) if mutual else None
-        return grpc.ssl_server_credentials([(key, cert)], authority, mutual)
-
     def _guard(self, method: MethodDescriptor, handlers: object) -> Any:
         need = access.NEEDS[self._descriptor.name][method.name]
         series = metrics.RpcMetrics(self._descriptor.full_name, method.name)
         name = re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower()
         handler: Callable[[Message, Call], Awaitable[Message]] = getattr(handlers, name)
+        handler = audit.around(method, handler)
         if self._tracer:
             path = f"{self._descriptor.full_name}/{method.name}"
             handler = self._tracer.around_handler(path, handler)

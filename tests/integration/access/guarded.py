@@ -27,7 +27,7 @@ GRANTS = [(role, prefix) for role in ("read", "write", "admin") for prefix in ("
 class Guarded(Trio):
     """`secrets` has a token for each of GRANTS. `client` and `cli` are an operator's."""
 
-    def __init__(self, folder, *, mutual):
+    def __init__(self, folder, *, mutual, **settings):
         self.token_file, self.authority = folder / "tokens.toml", Authority(folder, "ours")
         self.secrets = {
             (role, prefix): tokens.create(
@@ -36,6 +36,7 @@ class Guarded(Trio):
             for role, prefix in GRANTS
         }
         self.tls = self.authority.issue("caller") if mutual else {"tls_ca": self.authority.file}
+        self.served = self.authority.issue("service")
         self._channels, self._held = {}, ExitStack()
         super().__init__(
             folder,
@@ -45,7 +46,8 @@ class Guarded(Trio):
             tls_require_client_cert=mutual,
             log_level="debug",
             revalidate_interval=0.2,
-            **self.authority.issue("service"),
+            **self.served,
+            **settings,
         )
 
     def __exit__(self, *_):

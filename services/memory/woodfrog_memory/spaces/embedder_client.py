@@ -59,8 +59,10 @@ class EmbedderClient:
 
     def connect(self) -> None:
         """Open new channels, unless the present ones were opened a moment ago."""
-        if self._channels and time.monotonic() - self._opened <= _RENEW_SECONDS:
-            return
+        if not self._channels or time.monotonic() - self._opened > _RENEW_SECONDS:
+            self._open()
+
+    def _open(self) -> None:
         # Calls may still be in flight on the old channels, which close when the last one ends.
         tracer = tracing.tracer("memory", self._settings.otlp_endpoint)
         self._channels = [
@@ -80,18 +82,18 @@ class EmbedderClient:
     ) -> Embedded:
         role = pb.ROLE_QUERY if query else pb.ROLE_DOCUMENT
         request = pb.EmbedRequest(texts=texts, role=role, urgent=urgent)
-        reply: pb.EmbedResponse = await self._call(self._balanced.Embed, request, timeout)
+        reply: pb.EmbedResponse = await self._call(self._stub().Embed, request, timeout)
         given = reply.embeddings if reply.dimension > 0 else ()
         vectors = [_unit_vectors(embedding.vectors, reply.dimension) for embedding in given]
         return Embedded(reply.model, reply.fingerprint, reply.dimension, vectors)
 
     async def rerank(self, query: str, texts: Sequence[str], timeout: float) -> list[float]:
         request = pb.RerankRequest(query=query, texts=texts)
-        reply: pb.RerankResponse = await self._call(self._balanced.Rerank, request, timeout)
+        reply: pb.RerankResponse = await self._call(self._stub().Rerank, request, timeout)
         return list(reply.scores)
 
     async def status(self, timeout: float, *, even_if_loading: bool = False) -> EmbedderStatus:
-        stub = self._direct if even_if_loading else self._balanced
+        stub = self._stub(even_if_loading=even_if_loading)
         reply: pb.EmbedderServiceGetStatusResponse = await self._call(
             stub.GetStatus, pb.EmbedderServiceGetStatusRequest(), timeout
         )
@@ -99,6 +101,11 @@ class EmbedderClient:
         return EmbedderStatus(
             reply.pid, started, reply.fingerprint, reply.remote, reply.provider_refusal
         )
+
+    def _stub(self, *, even_if_loading: bool = False) -> Any:
+        if self._credentials.renewed():
+            self._open()
+        return self._direct if even_if_loading else self._balanced
 
     async def _call(
         self, method: Callable[..., Awaitable[T]], request: object, timeout: float
