@@ -205,6 +205,16 @@ groups:
           summary: "{{ $labels.instance }} cannot read its token file."
           runbook_url: docs/operations/runbook.md#woodfrogtokenfileunreadable
 
+      # It serves the earlier certificate meanwhile, until that expires.
+      - alert: WoodfrogCertificateUnusable
+        expr: woodfrog_certificate_ok == 0
+        for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its renewed certificate."
+          runbook_url: docs/operations/runbook.md#woodfrogcertificateunusable
+
       # Does its background work get done? During an outage jobs fail too, and other alerts say so.
 
       - alert: WoodfrogIndexRebuildFailing

@@ -85,6 +85,7 @@ SET_ASIDE = series("memory", "woodfrog_set_aside_memories", space="default")
 UNSCRUBBED = series("memory", "woodfrog_unscrubbed_erasures")
 SCRUBBED = series("memory", "woodfrog_scrubbed_erasures")
 TOKENS_OK = series("memory", "woodfrog_token_file_ok")
+CERTIFICATE_OK = series("memory", "woodfrog_certificate_ok")
 STARTED = series("memory", "process_start_time_seconds")
 BACKUP_FAILED = series("memory", "woodfrog_backup_failed")
 BACKUP_TIME = series("memory", "woodfrog_backup_last_success_time_seconds")
@@ -226,6 +227,8 @@ CASES = {
     ),
     "the token file is gone": Case({TOKENS_OK: during(9, 0, 1)}, "TokenFileUnreadable"),
     "the token file is replaced": Case({TOKENS_OK: during(1, 0, 1)}, quiet="TokenFileUnreadable"),
+    "a renewal went wrong": Case({CERTIFICATE_OK: during(30, 0, 1)}, "CertificateUnusable"),
+    "a renewal is half done": Case({CERTIFICATE_OK: during(1, 0, 1)}, quiet="CertificateUnusable"),
     "the embedder crashes again and again": Case({EXITS: steps(60, 61, 62)}, "EmbedderRestartLoop"),
     "each load dies after 40 minutes": Case(
         loading(150) | {EXITS: steps(60, 100, 140)}, "EmbedderRestartLoop"

@@ -64,7 +64,7 @@ def test_an_unusable_expiry_makes_no_token(token, file, when):
 )
 def test_an_expired_token_is_refused_with_the_cause(token, file, written):
     file.write_text(entry("old", f"expires = {written}") + entry("new", "expires = 2999-01-01"))
-    with pytest.raises(UnauthorizedError, match=r"expired at 2020-03-01T(00:00:00.00|02:00:00.02):00"):
+    with pytest.raises(UnauthorizedError, match=r"expired at 2020-03-01T0(0|2):00:00.0\1"):
         admit(file, "old")
     assert admit(file, "new").name == "new"
     assert [each["expired"] for each in token("list", "--json")] == [True, False]
