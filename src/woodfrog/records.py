@@ -105,6 +105,24 @@ class BatchAdded:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Skipped:
+    """A message, or a part of one, that was not stored."""
+
+    #: The message's place in the list that was sent, from 0.
+    item: int
+    #: not_text, reasoning, recalled_context, empty, too_long, deleted or erased.
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessagesAdded(BatchAdded):
+    """The memory of each message, new or not, and what was left out."""
+
+    skipped: list[Skipped]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Deleted:
     """The records that were deleted."""
 

@@ -25,6 +25,7 @@ COMMANDS = {
     },
     "Remember and recall": {
         "add": "writing:add",
+        "add-messages": "conversation:add_messages",
         "search": "reading:search",
         "get": "reading:get",
         "list": "reading:list_memories",

@@ -8,7 +8,7 @@ import grpc
 import tenacity
 
 from woodfrog import channels
-from woodfrog.client import operating, reading, writing
+from woodfrog.client import conversation, operating, reading, writing
 from woodfrog.client.base import BaseClient, described, warn_if_degraded
 from woodfrog.client.plans import Attempts, Call, P, Pages, Pause, Plan, T
 from woodfrog.errors import WoodfrogError
@@ -39,6 +39,7 @@ class AsyncClient(BaseClient):
 
     add = _method(writing.add)
     add_many = _method(writing.add_many)
+    add_messages = _method(conversation.add_messages)
     update = _method(writing.update)
     delete = _method(writing.delete)
     delete_many = _method(writing.delete_many)

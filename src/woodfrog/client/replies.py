@@ -95,10 +95,11 @@ decision = _reader(records.Decision, supervisor_pb2.Decision.DESCRIPTOR)
 supervisor_status = _reader(
     records.SupervisorStatus, supervisor_pb2.SupervisorServiceGetStatusResponse.DESCRIPTOR
 )
+_skipped = _reader(records.Skipped, pb.Skipped.DESCRIPTOR)
 _outcome = _getter(pb.WriteResult.DESCRIPTOR, "outcome", records.Outcome)
 
 
-def batch_added(reply: pb.BatchAddMemoriesResponse) -> records.BatchAdded:
+def batch_added(reply: pb.BatchAddMemoriesResponse | pb.AddMessagesResponse) -> records.BatchAdded:
     """Written out, because each result takes its `indexed` from the batch."""
     return records.BatchAdded(
         results=[
@@ -112,3 +113,8 @@ def batch_added(reply: pb.BatchAddMemoriesResponse) -> records.BatchAdded:
         unchanged_count=reply.unchanged_count,
         indexed=reply.indexed,
     )
+
+
+def messages_added(reply: pb.AddMessagesResponse) -> records.MessagesAdded:
+    skipped = [_skipped(each) for each in reply.skipped]
+    return records.MessagesAdded(**vars(batch_added(reply)), skipped=skipped)

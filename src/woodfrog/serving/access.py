@@ -32,6 +32,7 @@ NEEDS = {
     "MemoryService": {
         "AddMemory": _WRITE,
         "BatchAddMemories": _WRITE,
+        "AddMessages": _WRITE,
         "GetMemory": _READ,
         "ListMemories": _READ,
         "CountMemories": _READ,

@@ -544,6 +544,150 @@ class BatchAddMemoriesResponse(google.protobuf.message.Message):
 Global___BatchAddMemoriesResponse: typing_extensions.TypeAlias = BatchAddMemoriesResponse
 
 @typing.final
+class AddMessagesRequest(google.protobuf.message.Message):
+    """The request of AddMessages."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    THREAD_FIELD_NUMBER: builtins.int
+    MESSAGES_JSON_FIELD_NUMBER: builtins.int
+    APPEND_FIELD_NUMBER: builtins.int
+    TAGS_FIELD_NUMBER: builtins.int
+    METADATA_JSON_FIELD_NUMBER: builtins.int
+    SOURCE_FIELD_NUMBER: builtins.int
+    EVENT_TIME_FIELD_NUMBER: builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: builtins.int
+    SPACE_FIELD_NUMBER: builtins.int
+    WAIT_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    thread: builtins.str
+    """The conversation's name. Empty: "default"."""
+    messages_json: builtins.str
+    """A JSON array of up to 1,000 messages, oldest first, as the APIs of OpenAI and Anthropic or
+    LangChain give them. A message may also have an "event_time". Required.
+    """
+    append: builtins.bool
+    """Every message is new. False: those that the thread already holds are not stored again."""
+    metadata_json: builtins.str
+    """A JSON object for each new memory. Empty: {}."""
+    source: builtins.str
+    """Where the messages came from. Empty: unknown."""
+    space: builtins.str
+    """The space of the new memories. Empty: "default"."""
+    wait: builtins.bool
+    """While the embedder is healthy, wait until they are searchable by meaning. Unset: true."""
+    request_id: builtins.str
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
+    validate_only: builtins.bool
+    """Report what would happen, and store nothing."""
+    @property
+    def tags(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Labels for each new memory."""
+
+    @property
+    def event_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When the messages without a time of their own were said. Unset: unknown."""
+
+    @property
+    def expire_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When the new memories expire. Unset: never."""
+
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        thread: builtins.str = ...,
+        messages_json: builtins.str = ...,
+        append: builtins.bool = ...,
+        tags: collections.abc.Iterable[builtins.str] | None = ...,
+        metadata_json: builtins.str = ...,
+        source: builtins.str = ...,
+        event_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        expire_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        space: builtins.str = ...,
+        wait: builtins.bool | None = ...,
+        request_id: builtins.str = ...,
+        validate_only: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_wait", b"_wait", "event_time", b"event_time", "expire_time", b"expire_time", "wait", b"wait"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_wait", b"_wait", "append", b"append", "event_time", b"event_time", "expire_time", b"expire_time", "messages_json", b"messages_json", "metadata_json", b"metadata_json", "namespace", b"namespace", "request_id", b"request_id", "source", b"source", "space", b"space", "tags", b"tags", "thread", b"thread", "validate_only", b"validate_only", "wait", b"wait"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_wait", b"_wait"]) -> typing.Literal["wait"] | None: ...
+
+Global___AddMessagesRequest: typing_extensions.TypeAlias = AddMessagesRequest
+
+@typing.final
+class Skipped(google.protobuf.message.Message):
+    """A message, or a part of one, that was not stored."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ITEM_FIELD_NUMBER: builtins.int
+    REASON_FIELD_NUMBER: builtins.int
+    MESSAGE_FIELD_NUMBER: builtins.int
+    item: builtins.int
+    """The message's place in the request, counted from 0."""
+    reason: builtins.str
+    """One of not_text, reasoning, recalled_context, empty, too_long, deleted and erased."""
+    message: builtins.str
+    """The reason, in words."""
+    def __init__(
+        self,
+        *,
+        item: builtins.int = ...,
+        reason: builtins.str = ...,
+        message: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["item", b"item", "message", b"message", "reason", b"reason"]) -> None: ...
+
+Global___Skipped: typing_extensions.TypeAlias = Skipped
+
+@typing.final
+class AddMessagesResponse(google.protobuf.message.Message):
+    """The reply of AddMessages."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: builtins.int
+    CREATED_COUNT_FIELD_NUMBER: builtins.int
+    UPDATED_COUNT_FIELD_NUMBER: builtins.int
+    UNCHANGED_COUNT_FIELD_NUMBER: builtins.int
+    INDEXED_FIELD_NUMBER: builtins.int
+    SKIPPED_FIELD_NUMBER: builtins.int
+    created_count: builtins.int
+    """How many are new."""
+    updated_count: builtins.int
+    """Always 0, because a message never changes a stored one."""
+    unchanged_count: builtins.int
+    """How many the thread already held."""
+    indexed: builtins.bool
+    """Whether all of them are searchable by meaning now."""
+    @property
+    def results(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___WriteResult]:
+        """The memory of each message that is stored, in order. Each tool result has one of its own."""
+
+    @property
+    def skipped(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Skipped]:
+        """What was not stored, and why."""
+
+    def __init__(
+        self,
+        *,
+        results: collections.abc.Iterable[Global___WriteResult] | None = ...,
+        created_count: builtins.int = ...,
+        updated_count: builtins.int = ...,
+        unchanged_count: builtins.int = ...,
+        indexed: builtins.bool = ...,
+        skipped: collections.abc.Iterable[Global___Skipped] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created_count", b"created_count", "indexed", b"indexed", "results", b"results", "skipped", b"skipped", "unchanged_count", b"unchanged_count", "updated_count", b"updated_count"]) -> None: ...
+
+Global___AddMessagesResponse: typing_extensions.TypeAlias = AddMessagesResponse
+
+@typing.final
 class GetMemoryRequest(google.protobuf.message.Message):
     """The request of GetMemory."""
 

@@ -48,6 +48,11 @@ class MemoryServiceStub(object):
                 request_serializer=woodfrog_dot_v1_dot_memory__pb2.BatchAddMemoriesRequest.SerializeToString,
                 response_deserializer=woodfrog_dot_v1_dot_memory__pb2.BatchAddMemoriesResponse.FromString,
                 _registered_method=True)
+        self.AddMessages = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/AddMessages',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.AddMessagesRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.AddMessagesResponse.FromString,
+                _registered_method=True)
         self.GetMemory = channel.unary_unary(
                 '/woodfrog.v1.MemoryService/GetMemory',
                 request_serializer=woodfrog_dot_v1_dot_memory__pb2.GetMemoryRequest.SerializeToString,
@@ -157,6 +162,14 @@ class MemoryServiceServicer(object):
 
     def BatchAddMemories(self, request, context):
         """Stores up to 1,000 memories: all of them, or none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddMessages(self, request, context):
+        """Stores the chat messages that a thread does not hold yet. A caller may send the whole history
+        each time, or only its last messages.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -300,6 +313,11 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.BatchAddMemories,
                     request_deserializer=woodfrog_dot_v1_dot_memory__pb2.BatchAddMemoriesRequest.FromString,
                     response_serializer=woodfrog_dot_v1_dot_memory__pb2.BatchAddMemoriesResponse.SerializeToString,
+            ),
+            'AddMessages': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddMessages,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.AddMessagesRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.AddMessagesResponse.SerializeToString,
             ),
             'GetMemory': grpc.unary_unary_rpc_method_handler(
                     servicer.GetMemory,
@@ -450,6 +468,33 @@ class MemoryService(object):
             '/woodfrog.v1.MemoryService/BatchAddMemories',
             woodfrog_dot_v1_dot_memory__pb2.BatchAddMemoriesRequest.SerializeToString,
             woodfrog_dot_v1_dot_memory__pb2.BatchAddMemoriesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddMessages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/AddMessages',
+            woodfrog_dot_v1_dot_memory__pb2.AddMessagesRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.AddMessagesResponse.FromString,
             options,
             channel_credentials,
             insecure,

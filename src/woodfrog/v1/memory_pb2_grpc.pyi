@@ -57,6 +57,22 @@ _MemoryServiceBatchAddMemoriesType = typing_extensions.TypeVar(
     ],
 )
 
+_MemoryServiceAddMessagesType = typing_extensions.TypeVar(
+    '_MemoryServiceAddMessagesType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.AddMessagesRequest,
+        woodfrog.v1.memory_pb2.AddMessagesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.AddMessagesRequest,
+        woodfrog.v1.memory_pb2.AddMessagesResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.AddMessagesRequest,
+        woodfrog.v1.memory_pb2.AddMessagesResponse,
+    ],
+)
+
 _MemoryServiceGetMemoryType = typing_extensions.TypeVar(
     '_MemoryServiceGetMemoryType',
     grpc.UnaryUnaryMultiCallable[
@@ -345,7 +361,7 @@ _MemoryServiceReindexType = typing_extensions.TypeVar(
     ],
 )
 
-class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServiceBatchAddMemoriesType, _MemoryServiceGetMemoryType, _MemoryServiceListMemoriesType, _MemoryServiceCountMemoriesType, _MemoryServiceListNamespacesType, _MemoryServiceUpdateMemoryType, _MemoryServiceDeleteMemoryType, _MemoryServiceBatchDeleteMemoriesType, _MemoryServiceUndeleteMemoryType, _MemoryServiceListRevisionsType, _MemoryServiceRollbackMemoryType, _MemoryServiceEraseMemoryType, _MemoryServiceEraseNamespaceType, _MemoryServiceSearchMemoriesType, _MemoryServiceListDuplicatesType, _MemoryServiceGetStatusType, _MemoryServiceBackupType, _MemoryServiceVerifyType, _MemoryServiceReindexType]):
+class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServiceBatchAddMemoriesType, _MemoryServiceAddMessagesType, _MemoryServiceGetMemoryType, _MemoryServiceListMemoriesType, _MemoryServiceCountMemoriesType, _MemoryServiceListNamespacesType, _MemoryServiceUpdateMemoryType, _MemoryServiceDeleteMemoryType, _MemoryServiceBatchDeleteMemoriesType, _MemoryServiceUndeleteMemoryType, _MemoryServiceListRevisionsType, _MemoryServiceRollbackMemoryType, _MemoryServiceEraseMemoryType, _MemoryServiceEraseNamespaceType, _MemoryServiceSearchMemoriesType, _MemoryServiceListDuplicatesType, _MemoryServiceGetStatusType, _MemoryServiceBackupType, _MemoryServiceVerifyType, _MemoryServiceReindexType]):
     """Stores memories and searches them.
 
     Every error carries a google.rpc.ErrorInfo with a stable reason, and a google.rpc.RetryInfo
@@ -361,6 +377,10 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
         grpc.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.BatchAddMemoriesRequest,
             woodfrog.v1.memory_pb2.BatchAddMemoriesResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.AddMessagesRequest,
+            woodfrog.v1.memory_pb2.AddMessagesResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.GetMemoryRequest,
@@ -447,6 +467,10 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
             woodfrog.v1.memory_pb2.BatchAddMemoriesResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.AddMessagesRequest,
+            woodfrog.v1.memory_pb2.AddMessagesResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.GetMemoryRequest,
             woodfrog.v1.memory_pb2.GetMemoryResponse,
         ],
@@ -528,6 +552,11 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
     BatchAddMemories: _MemoryServiceBatchAddMemoriesType
     """Stores up to 1,000 memories: all of them, or none."""
 
+    AddMessages: _MemoryServiceAddMessagesType
+    """Stores the chat messages that a thread does not hold yet. A caller may send the whole history
+    each time, or only its last messages.
+    """
+
     GetMemory: _MemoryServiceGetMemoryType
     """Returns one memory."""
 
@@ -590,6 +619,10 @@ MemoryServiceAsyncStub: typing_extensions.TypeAlias = MemoryServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
         woodfrog.v1.memory_pb2.BatchAddMemoriesRequest,
         woodfrog.v1.memory_pb2.BatchAddMemoriesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.AddMessagesRequest,
+        woodfrog.v1.memory_pb2.AddMessagesResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
         woodfrog.v1.memory_pb2.GetMemoryRequest,
@@ -689,6 +722,16 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[woodfrog.v1.memory_pb2.BatchAddMemoriesResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.BatchAddMemoriesResponse]]:
         """Stores up to 1,000 memories: all of them, or none."""
+
+    @abc.abstractmethod
+    def AddMessages(
+        self,
+        request: woodfrog.v1.memory_pb2.AddMessagesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.AddMessagesResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.AddMessagesResponse]]:
+        """Stores the chat messages that a thread does not hold yet. A caller may send the whole history
+        each time, or only its last messages.
+        """
 
     @abc.abstractmethod
     def GetMemory(

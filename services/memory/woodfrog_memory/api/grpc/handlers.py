@@ -7,12 +7,13 @@ from google.protobuf.message import Message
 
 from woodfrog.serving.server import Call
 from woodfrog.v1 import memory_pb2 as pb
-from woodfrog_memory.api.grpc import decode, encode
+from woodfrog_memory.api.grpc import conversation, decode, encode
 from woodfrog_memory.app import (
     add,
     backup,
     duplicates,
     erase,
+    messages,
     read,
     reindex,
     search,
@@ -51,6 +52,13 @@ class Handlers:
         )
         # Encoding a full batch on the event loop would delay searches.
         return await asyncio.to_thread(encode.batch_added, added)
+
+    async def add_messages(
+        self, request: pb.AddMessagesRequest, call: Call
+    ) -> pb.AddMessagesResponse:
+        asked = conversation.messages_request(request)
+        added = await messages.add_messages(*self._writing(request, call), asked)
+        return await asyncio.to_thread(conversation.messages_added, added)
 
     async def update_memory(
         self, request: pb.UpdateMemoryRequest, call: Call

@@ -1,0 +1,76 @@
+"""The commands that store a conversation, and recall context for a prompt."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from woodfrog import limits
+from woodfrog.cli.options import DryRun, Namespace, RequestId, Space, connected
+from woodfrog.cli.output import Output, counted, one_line
+from woodfrog.client import Client
+from woodfrog.errors import Reason
+from woodfrog.messages import DEFAULT_THREAD
+from woodfrog.namespaces import DEFAULT
+
+_VALUE = re.compile(r"\S")
+
+
+@connected
+def add_messages(
+    frog: Client,
+    out: Output,
+    file: Annotated[
+        typer.FileBinaryRead,
+        typer.Argument(
+            metavar="FILE",
+            help="A JSON array of messages, an object with `messages`, or a message on each line. "
+            "Give - for standard input.",
+        ),
+    ],
+    thread: Annotated[str, typer.Option(help="The conversation's name.")] = DEFAULT_THREAD,
+    namespace: Namespace = DEFAULT,
+    append: Annotated[
+        bool, typer.Option("--append", help="All are new: do not compare them with the thread.")
+    ] = False,
+    tags: Annotated[
+        list[str] | None, typer.Option("--tag", help="A label for each. Repeat it for more.")
+    ] = None,
+    space: Space = None,
+    request_id: RequestId = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Store the chat messages that a thread does not hold yet."""
+    added = frog.add_messages(
+        list(_messages(file.read(limits.MESSAGE_BYTES + 1))),
+        thread=thread,
+        namespace=namespace,
+        append=append,
+        tags=tags,
+        space=space,
+        request_id=request_id,
+        validate_only=dry_run,
+    )
+    new = counted(added.created_count, "message", "messages")
+    effect = f"{'would store' if dry_run else 'stored'} {new} in {one_line(thread)}"
+    out.result(added, f"{effect}; {added.unchanged_count:,} already there")
+    for each in added.skipped:
+        out.note(f"Skipped in item {each.item}: {each.message} [{each.reason}]", "yellow")
+
+
+def _messages(data: bytes) -> Iterator[Any]:
+    limits.enforce("the file", len(data), limits.MESSAGE_BYTES, "or more bytes")
+    try:
+        text, values, at = data.decode("utf-8-sig"), [], 0
+        while start := _VALUE.search(text, at):
+            value, at = json.JSONDecoder().raw_decode(text, start.start())
+            values.append(value)
+    except UnicodeDecodeError:
+        raise Reason.INVALID_ARGUMENT.error("the file is not UTF-8 text") from None
+    except (ValueError, RecursionError) as error:
+        raise Reason.INVALID_ARGUMENT.error(f"the file is not valid JSON: {error}") from None
+    for value in values:
+        inner = value.get("messages", value) if isinstance(value, dict) else value
+        yield from inner if isinstance(inner, list) else [inner]
