@@ -16,7 +16,7 @@ from woodfrog.client import Client
 from woodfrog.errors import IncompleteError, Reason
 from woodfrog.transfer import exporting, sources
 from woodfrog.transfer.fields import Reading
-from woodfrog.transfer.importing import Failure, Importer
+from woodfrog.transfer.importing import DIFFERENT, Failure, Importer
 from woodfrog.transfer.textfiles import Split
 
 # One wrong column fails every row, so a terminal shows only the first failures. A file gets all.
@@ -70,7 +70,8 @@ def import_files(
         list[Path],
         typer.Argument(
             metavar="FILE...",
-            help="JSON Lines, a JSON array, CSV, TSV, text or Markdown; - for standard input.",
+            help="JSON Lines, JSON, CSV, TSV, text, Markdown, or an export of ChatGPT, Claude or "
+            "mem0; - for standard input.",
         ),
     ],
     namespace: Annotated[
@@ -82,6 +83,10 @@ def import_files(
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a memory that has a row's id.")
+    ] = False,
+    skip_removed: Annotated[
+        bool,
+        typer.Option("--skip-removed", help="Do not bring back what was deleted or erased."),
     ] = False,
     extra_as_metadata: Annotated[
         bool, typer.Option("--extra-as-metadata", help="Put unknown fields in the metadata.")
@@ -132,7 +137,9 @@ def import_files(
         elif importer.report.failed_count == _FAILURES_ON_A_TERMINAL + 1:
             out.note("More rows fail. To list them all, run again with 2> failures.txt", "red")
 
-    importer = Importer(frog, overwrite=overwrite, validate_only=dry_run, on_failure=tell)
+    importer = Importer(
+        frog, overwrite=overwrite, validate_only=dry_run, on_failure=tell, skip_removed=skip_removed
+    )
     report = importer.report
     try:
         with _bar(out) as bar:
@@ -149,6 +156,10 @@ def import_files(
             out.warn("The import stopped early. Run it again to finish: nothing is added twice.")
         raise
     out.result(report, report.summary(dry_run))
+    if report.restored_count:
+        out.warn("Without --skip-removed, an import brings back what was deleted or erased.")
+    if DIFFERENT in report.skipped:
+        out.note("What is stored was kept. --overwrite replaces it with the export's version.")
     if report.failed_count:
         raise IncompleteError(
             "ROWS_FAILED",

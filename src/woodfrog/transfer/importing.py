@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from woodfrog import records
 from woodfrog.client import Client
 from woodfrog.errors import ConflictError, InvalidInputError, OverloadedError, Reason
 from woodfrog.transfer.rows import BadRow
@@ -17,6 +18,10 @@ _BATCH_ITEMS = 500
 _BATCH_BYTES = 2 << 20
 _BATCH_SECONDS = 120
 _FAILURES_KEPT = 1000
+
+# The kinds of row that are skipped because of what the store holds.
+REMOVED = "memories that were deleted or erased"
+DIFFERENT = "memories that are stored with other content"
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,29 @@ class Report:
     indexed: bool = True
     #: The first 1,000.
     failures: list[Failure] = field(default_factory=list)
+    #: Of those created, how many had been deleted or erased, or had expired.
+    restored_count: int = 0
+    #: What was left out on purpose, by kind.
+    skipped: dict[str, int] = field(default_factory=dict)
+
+    def skip(self, kind: str, count: int = 1) -> None:
+        self.skipped[kind] = self.skipped.get(kind, 0) + count
 
     def summary(self, dry_run: bool) -> str:
         counts = (
             f"{self.created_count:,} created, {self.updated_count:,} updated, "
             f"{self.unchanged_count:,} unchanged, {self.failed_count:,} failed"
         )
+        if self.restored_count:
+            counts += f"\n{self.restored_count:,} of those created had been deleted or erased"
+        for kind, count in sorted(self.skipped.items(), key=lambda each: -each[1]):
+            counts += f"\nskipped {kind}: {count:,}"
         return f"would be: {counts}" if dry_run else counts
+
+
+def _comes_back(result: records.Written) -> bool:
+    """An id's versions never start again, not even after an erasure."""
+    return result.outcome == "created" and result.memory.version > 1
 
 
 class Importer:
@@ -55,14 +76,25 @@ class Importer:
         overwrite: bool,
         validate_only: bool,
         on_failure: Callable[[Failure], None],
+        skip_removed: bool = False,
     ) -> None:
         self._frog, self._on_failure = frog, on_failure
         self._overwrite, self._validate_only = overwrite, validate_only
+        self._skip_removed = skip_removed
+        # Sifting sends each batch twice, so it starts only once it is known to be needed.
+        self._sifting = skip_removed
         self._batch_size = _BATCH_ITEMS
         self.report = Report()
 
     def run(self, source: Source) -> Iterator[None]:
         """Import one file, yielding whenever the report has moved."""
+        try:
+            yield from self._batches(source)
+        finally:
+            for kind, count in source.skipped.items():
+                self.report.skip(kind, count)
+
+    def _batches(self, source: Source) -> Iterator[None]:
         batch: dict[tuple[str, str], Item] = {}
         size = 0
         for item in source.items:
@@ -89,13 +121,19 @@ class Importer:
         while items:
             sent = items[: self._batch_size]
             try:
-                self._send(sent)
+                if self._sifting:
+                    items[: len(sent)] = sent = self._sifted(sent)
+                if sent:
+                    self._send(sent)
             except OverloadedError as error:
                 time.sleep(error.retry_after or 1)
             except (InvalidInputError, ConflictError) as error:
+                place = int(error.details.get("item", 0))
+                if error.reason == Reason.ID_TAKEN and sent[place].exported and not self._sifting:
+                    self._sifting = True
+                    continue
                 self._batch_size = max(1, len(sent) // 2)
                 if "item" in error.details or len(sent) == 1:
-                    place = int(error.details.get("item", 0))
                     message = error.message.removeprefix(f"item {place}: ")
                     if error.reason == Reason.ID_TAKEN:
                         id = sent[place].fields["id"]
@@ -106,18 +144,38 @@ class Importer:
                 del items[: len(sent)]
             yield
 
-    def _send(self, items: list[Item]) -> None:
-        added = self._frog.add_many(
+    def _sifted(self, items: list[Item]) -> list[Item]:
+        """Ask what storing the items would do, and leave out those that must not do that."""
+        foreseen = self._add(items, overwrite=True, validate_only=True).results
+        kept = []
+        for item, result in zip(items, foreseen, strict=True):
+            if self._skip_removed and _comes_back(result):
+                self.report.skip(REMOVED)
+            elif item.exported and result.outcome == "updated" and not self._overwrite:
+                self.report.skip(DIFFERENT)
+            else:
+                kept.append(item)
+        self.report.row_count += len(items) - len(kept)
+        return kept
+
+    def _add(
+        self, items: list[Item], *, overwrite: bool, validate_only: bool
+    ) -> records.BatchAdded:
+        return self._frog.add_many(
             [item.fields for item in items],
             # The request id is stored in this namespace. A confined token may not use "default".
             namespace=items[0].fields["namespace"],
-            overwrite=self._overwrite,
+            overwrite=overwrite,
             accept_identical=True,
             keep_times=True,
-            validate_only=self._validate_only,
+            validate_only=validate_only,
             timeout=_BATCH_SECONDS,
         )
+
+    def _send(self, items: list[Item]) -> None:
+        added = self._add(items, overwrite=self._overwrite, validate_only=self._validate_only)
         self.report.row_count += len(items)
+        self.report.restored_count += sum(map(_comes_back, added.results))
         self.report.created_count += added.created_count
         self.report.updated_count += added.updated_count
         self.report.unchanged_count += added.unchanged_count

@@ -2,18 +2,24 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, TextIO
 
 from woodfrog.errors import Reason
 from woodfrog.transfer.rows import LONGEST, BadRow, Row
 
-_CHUNK = 1 << 16
+_CHUNK = 1 << 20
+# The most characters in one member of an array. A conversation holds many memories, so this is
+# more than a row may have.
+_LONGEST_VALUE = 8 * LONGEST
 _SEPARATORS = re.compile(r"[\s,]*")
 # An array, or an object whose first line is only its brace.
 _SPANS_LINES = re.compile(r"\s*(\[\s*([{\]]|$)|\{[ \t]*\n)")
 # A comment or a Markdown fence above an array. Read by lines, each of its lines would be an error.
 _WRAPPED_ARRAY = re.compile(r"\s*(?:(?:```|//|#).*\n\s*)+\[")
+# The opening of what mem0's get_all() returns, up to its first memory.
+_RESULTS = re.compile(r'\s*\{[^{\[]*?"results"\s*:\s*\[(?=\s*\{[^\[\]]{0,4000}?"memory"\s*:)')
 
 
 def _decode(text: str, start: int) -> tuple[Any, int, str | None]:
@@ -21,12 +27,10 @@ def _decode(text: str, start: int) -> tuple[Any, int, str | None]:
     repeated = []
 
     def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        seen: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in seen:
-                repeated.append(key)
-            seen[key] = value
-        return seen
+        members = dict(pairs)
+        if len(members) < len(pairs):
+            repeated.append(Counter(key for key, _ in pairs).most_common(1)[0][0])
+        return members
 
     value, end = json.JSONDecoder(object_pairs_hook=as_object).raw_decode(text, start)
     return value, end, f"the key {repeated[0]!r} appears twice" if repeated else None
@@ -36,6 +40,13 @@ def _complaint(error: ValueError | RecursionError) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
     return "the JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)
+
+
+def _is_cut_short(error: ValueError | RecursionError) -> bool:
+    """Whether more text could mend it. The margin covers the longest escape or literal."""
+    return isinstance(error, json.JSONDecodeError) and (
+        error.msg.startswith("Unterminated") or error.pos > len(error.doc) - 16
+    )
 
 
 def parse_json(text: str) -> Any:
@@ -58,7 +69,7 @@ def read(file: TextIO) -> Iterator[Row | BadRow]:
         raise Reason.INVALID_ARGUMENT.error(
             "JSON has no comments or ``` fences: remove those around the array"
         )
-    return _values(file) if _SPANS_LINES.match(head) else _lines(file)
+    return _values(file) if _SPANS_LINES.match(head) or _RESULTS.match(head) else _lines(file)
 
 
 def _row(line: int, value: object) -> Row | BadRow:
@@ -82,8 +93,10 @@ def _lines(file: TextIO) -> Iterator[Row | BadRow]:
 
 
 def _values(file: TextIO) -> Iterator[Row | BadRow]:
-    # Streaming parsers give no line numbers, so the standard one is run over a sliding window.
+    # The standard parser is run over a sliding window. ijson gives no line numbers, and gives up
+    # on a whole file at half a surrogate pair, which JavaScript leaves when it cuts a string.
     text, start, line, in_array = "", 0, 1, False
+    in_results = False
 
     def advance(to: int) -> None:
         nonlocal start, line
@@ -92,7 +105,7 @@ def _values(file: TextIO) -> Iterator[Row | BadRow]:
     def read_more() -> bool:
         nonlocal text, start
         kept = len(text) - start
-        if more := file.read(max(_CHUNK, kept)) if kept < LONGEST else "":
+        if more := file.read(max(_CHUNK, kept)) if kept < _LONGEST_VALUE else "":
             text, start = text[start:] + more, 0
         return bool(more)
 
@@ -104,17 +117,29 @@ def _values(file: TextIO) -> Iterator[Row | BadRow]:
             if in_array:
                 yield BadRow(line, "the array is not closed, so the file may have been cut short")
             return
-        if text[start] == ("]" if in_array else "["):
+        if in_results and text[start] == "]":
+            # What follows the list is parsed as the rest of an object whose list is empty.
+            text, start, in_array, in_results = '{"results": [' + text[start:], 0, False, False
+        elif text[start] == ("]" if in_array else "["):
             in_array = not in_array
             advance(start + 1)
             continue
         try:
             value, end, problem = _decode(text, start)
         except (ValueError, RecursionError) as error:
-            if read_more():
-                continue
+            problem = _complaint(error)
+            if _is_cut_short(error):
+                large = len(text) - start >= LONGEST
+                if large and not in_array and (opening := _RESULTS.match(text, start)):
+                    in_array = in_results = True  # too many to hold, so they are read one by one
+                    advance(opening.end())
+                    continue
+                if read_more():
+                    continue
+                if len(text) - start >= _LONGEST_VALUE:
+                    problem = f"a value is longer than the limit of {_LONGEST_VALUE:,} characters"
             advance(getattr(error, "pos", start))
-            yield BadRow(line, f"{_complaint(error)}; nothing after this could be read")
+            yield BadRow(line, f"{problem}; nothing after this could be read")
             return
         yield BadRow(line, problem) if problem else _row(line, value)
         advance(end)

@@ -18,6 +18,14 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Exported(Row):
+    """A memory from another system's data. Its fields already have Woodfrog's names."""
+
+    #: What to put before a complaint about it, such as its conversation's title.
+    label: str
+
+
+@dataclass(frozen=True)
 class BadRow:
     line: int
     problem: str

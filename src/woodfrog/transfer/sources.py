@@ -8,18 +8,19 @@ import shutil
 import sqlite3
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, Literal, TextIO
 
 from woodfrog.client import values
 from woodfrog.errors import InvalidInputError, Reason
-from woodfrog.transfer import jsonfiles, tables, textfiles
+from woodfrog.transfer import archives, jsonfiles, systems, tables, textfiles
 from woodfrog.transfer.fields import UNDECODED, Reading, memory_fields
-from woodfrog.transfer.rows import BadRow, Row
+from woodfrog.transfer.rows import BadRow, Exported, Row
 
 Format = Literal["json", "csv", "text", "markdown"]
 
@@ -41,6 +42,8 @@ class Item(Row):
     """A row that is ready to send: it has an id and a namespace, and its types are right."""
 
     size: int
+    #: From another system, whose next export may give the same id with other content.
+    exported: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Source:
     #: The file's bytes, and how many of them have been read.
     size: int
     position: Callable[[], int]
+    #: What has been left out on purpose so far, by kind.
+    skipped: Counter[str] = field(default_factory=Counter)
 
 
 def format_of(path: Path, given: Format | None) -> Format:
@@ -63,8 +68,10 @@ def format_of(path: Path, given: Format | None) -> Format:
         )
     if format := given or FORMATS.get(path.suffix.lower()):
         return format
+    if path.suffix.lower() == ".zip":  # ChatGPT's or Claude's export
+        return "json"
     raise Reason.INVALID_ARGUMENT.error(
-        f"cannot tell the format of {path}: import reads {', '.join(FORMATS)}. "
+        f"cannot tell the format of {path}: import reads {', '.join(FORMATS)}, .zip. "
         "Save it as one of those, or pass --format"
     )
 
@@ -94,16 +101,25 @@ def open_source(
         # This function only looks at the byte-order mark and zero bytes, so it suits any text.
         encoding = reading.encoding or json.detect_encoding(raw.read(4))
         raw.seek(0)
-        text = io.TextIOWrapper(raw, encoding, errors="surrogateescape")
 
         def remark(words: str) -> None:
             note(f"{name}: {words}")
 
-        rows = _rows(text, format, reading, remark)
         # A temporary database lives on disk, so memory stays flat however many rows there are.
-        seen = held.enter_context(closing(sqlite3.connect("")))
-        items = _items(rows, reading, origin, _Ids(identity, seen), remark)
-        yield Source(name, _named(name, encoding, items), size, raw.tell)
+        ids = _Ids(identity, held.enter_context(closing(sqlite3.connect(""))))
+        thread = identity.hex()[:24] if path == STANDARD_STREAM else path.name
+        context = systems.Context(thread, ids.occurrence, remark)
+        if format == "json" and archives.is_zip(raw):
+            archive = archives.Archive(raw, name)
+            context.skip("other files in the zip", archive.unread_count)
+            rows, size, position = archive.rows(), archive.size, archive.position
+        else:
+            text = io.TextIOWrapper(raw, encoding, errors="surrogateescape")
+            rows, position = _rows(text, format, reading, remark), raw.tell
+        if format == "json":
+            rows = systems.translated(rows, reading, context)
+        items = _items(rows, reading, origin, ids, remark)
+        yield Source(name, _named(name, encoding, items), size, position, context.skipped)
 
 
 def _named(name: str, encoding: str, items: Iterator[Item | BadRow]) -> Iterator[Item | BadRow]:
@@ -145,12 +161,15 @@ class _Ids:
     def next(self, fields: dict[str, object]) -> str:
         content = json.dumps(fields, sort_keys=True, default=_instant)
         digest = hashlib.sha256(self._file + content.encode()).digest()
-        [(occurrence,)] = self._seen.execute(
+        return hashlib.sha256(digest + str(self.occurrence(digest)).encode()).hexdigest()[:24]
+
+    def occurrence(self, digest: bytes) -> int:
+        [(times,)] = self._seen.execute(
             "INSERT INTO seen VALUES (?, 1) "
             "ON CONFLICT (digest) DO UPDATE SET times = times + 1 RETURNING times",
             [digest],
         )
-        return hashlib.sha256(digest + str(occurrence).encode()).hexdigest()[:24]
+        return int(times)
 
 
 def _instant(time: datetime) -> str:
@@ -165,18 +184,20 @@ def _items(
     note: Callable[[str], None],
 ) -> Iterator[Item | BadRow]:
     explained = set(reading.known)
+    plain = Reading(timezone=reading.timezone, encoding=reading.encoding)
     for row in rows:
         if isinstance(row, BadRow):
             yield row
             continue
+        exported, label = (True, row.label) if isinstance(row, Exported) else (False, "")
         try:
-            own = memory_fields(row.fields, reading)
+            own = memory_fields(row.fields, plain if exported else reading)
             fields = {"namespace": reading.namespace, **origin, **own}
             size = values.checked_memory(fields).ByteSize()
         except ValueError as error:
-            yield BadRow(row.line, str(error))
+            yield BadRow(row.line, f"{label}{error}")
             continue
-        later = reading.later_fields(row.fields)
+        later = set() if exported else reading.later_fields(row.fields)
         for name in sorted(later - explained):
             note(f"{name} is kept as metadata; to set the field instead, pass --as-field {name}")
         explained |= later
@@ -186,4 +207,4 @@ def _items(
                 with suppress(ValueError):
                     own = memory_fields(row.fields, reading.as_first_released)
             fields = {"id": ids.next(own), **fields}
-        yield Item(row.line, fields, size)
+        yield Item(row.line, fields, size, exported)

@@ -13,7 +13,7 @@ def run(rows, add_many):
     def answering(batch, **options):
         add_many([int(fields["id"]) for fields in batch])
         counts = {"created_count": len(batch), "updated_count": 0, "unchanged_count": 0}
-        return SimpleNamespace(indexed=True, **counts)
+        return SimpleNamespace(indexed=True, results=[], **counts)
 
     frog = SimpleNamespace(add_many=answering)
     importer = importing.Importer(frog, overwrite=False, validate_only=False, on_failure=id)

@@ -1,0 +1,99 @@
+"""Other systems' data. Each record of a JSON file is known by its keys, so no flag is needed.
+
+A system is a module with `claims(record)` and `read(record, context)`, listed in `_SYSTEMS`.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import ValidationError
+
+from woodfrog.transfer.fields import UNDECODED, Reading
+from woodfrog.transfer.rows import BadRow, Exported, Row
+from woodfrog.transfer.systems import chatgpt, claude, mem0, openai
+from woodfrog.transfer.systems.shapes import Context, Fields
+
+__all__ = ["Context", "translated"]
+
+_SYSTEMS = {
+    "ChatGPT's data": (chatgpt.claims, chatgpt.read),
+    "Claude's data": (claude.claims, claude.read),
+    "a memory of mem0": (mem0.claims, mem0.read),
+    "OpenAI messages": (openai.claims, openai.read),
+}
+
+
+def translated(
+    rows: Iterable[Row | BadRow], reading: Reading, context: Context
+) -> Iterator[Row | BadRow]:
+    """The rows, with each record of another system replaced by the memories in it."""
+    first_user, mixed = None, False
+    for row in rows:
+        # A row that has a text, if only through --rename, is read as it always was.
+        if isinstance(row, BadRow) or "text" in map(reading.field_name, row.fields):
+            yield row
+            continue
+        for record in _unwrapped(row.fields, context):
+            for each in _read(Row(row.line, record), reading, context):
+                if isinstance(each, Exported) and not mixed:
+                    user = each.fields.get("metadata", {}).get("user_id")
+                    first_user = first_user or user
+                    if mixed := user not in (None, first_user):
+                        context.note(
+                            "it holds the memories of several users, and all go in one namespace. "
+                            "--rename user_id=namespace gives each user their own"
+                        )
+                yield each
+
+
+def _unwrapped(record: dict[str, Any], context: Context) -> list[dict[str, Any]]:
+    """The records in a wrapper such as {"results": [...]}, or else the record itself."""
+    inner = record.get("results", record.get("conversations"))
+    if not (isinstance(inner, list) and all(isinstance(each, dict) for each in inner)):
+        return [record]
+    if "results" not in record:
+        return inner if any(chatgpt.claims(e) or claude.claims(e) for e in inner) else [record]
+    if inner and not any(map(mem0.claims, inner)):
+        return [record]
+    if isinstance(relations := record.get("relations"), list):
+        context.skip("graph relations", len(relations))
+    return mem0.in_order(inner, context)
+
+
+def _read(row: Row, reading: Reading, context: Context) -> Iterator[Row | BadRow]:
+    for system, (claims, read) in _SYSTEMS.items():
+        if claims(row.fields):
+            # A whole export is often one line, so the line alone would not find the record.
+            names = (row.fields.get(key) for key in ("title", "name", "id", "uuid"))
+            label = next((f"{name[:80]!r}: " for name in names if name and type(name) is str), "")
+            try:
+                for fields in read(row.fields, context):
+                    yield Exported(row.line, _renamed(fields, reading), label)
+            except (ValueError, RecursionError) as error:
+                problem = _complaint(error, row.fields)
+                yield BadRow(row.line, f"{label}it looks like {system}, but {problem}")
+            return
+    yield row
+
+
+def _complaint(error: ValueError | RecursionError, record: dict[str, Any]) -> str:
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    if UNDECODED.search(json.dumps(record, ensure_ascii=False)):
+        return "it is not valid Unicode: name its encoding, such as --encoding cp1252"
+    if not isinstance(error, ValidationError):
+        return f"one part is wrong: {error}"
+    first = error.errors()[0]
+    problem = "Input should be an object" if first["type"] == "model_type" else first["msg"]
+    return f"{'.'.join(map(str, first['loc']))} is wrong: {problem}"
+
+
+def _renamed(fields: Fields, reading: Reading) -> Fields:
+    """Let --rename make a field of a metadata key, as in user_id=namespace."""
+    for old, new in reading.renames.items():
+        if old in fields.get("metadata", {}):
+            metadata = dict(fields["metadata"])
+            value = metadata.pop(old)
+            fields = fields | {"metadata": metadata, reading.field_name(new): value}
+    return fields
