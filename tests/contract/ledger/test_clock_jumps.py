@@ -142,3 +142,19 @@ def test_a_restored_ledger_that_starts_with_a_wrong_clock_loses_nothing(world, s
     world.restart()
     world.run(18 * HOUR)
     assert world.kept() == ALL
+
+
+def test_large_memories_that_expire_together_go_in_several_steps(world):
+    large = Content("frog " * 200_000, expire_time=world.wall + HOUR)
+    add(world.database, "t", dict.fromkeys("abcdef", large))
+    memory = schema.memories.c
+    live = sa.select(sa.func.count()).where(memory.id.in_(list("abcdef")))
+    live = live.where(memory.delete_time.is_(None))
+    world.run()
+    left = []
+    for _ in range(2):
+        world.wall, world.monotonic = world.wall + 2 * HOUR, world.monotonic + 2 * HOUR
+        world.run()
+        with world.database.reading() as connection:
+            left.append(connection.scalar(live))
+    assert left == [2, 0]

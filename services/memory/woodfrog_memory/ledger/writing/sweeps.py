@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from woodfrog_memory.ledger import rows, schema
+from woodfrog_memory.ledger import schema
 from woodfrog_memory.ledger.embeddings import vectors
 from woodfrog_memory.ledger.losses import commits
 from woodfrog_memory.ledger.writing import clock, versions, writes
@@ -41,10 +41,8 @@ def step(connection: sa.Connection, rules: Rules, previous: Reading | None) -> t
     time = clock.read(connection, previous, longest)
 
     # Reads hide an expired memory at once. That ends if the clock is set right, and this does not.
-    lapsed = rows.CURRENT.where(
-        _memory.expire_time <= time.earliest(rules.delete_retention), _memory.delete_time.is_(None)
-    )
-    expired = map(rows.to_record, connection.execute(lapsed.limit(_STEP)).all())
+    lapsed = _memory.expire_time <= time.earliest(rules.delete_retention)
+    expired = versions.one_step(connection, lapsed & _memory.delete_time.is_(None), _STEP)
     count = len(versions.save(connection, [writes.deletion(each, time.now) for each in expired]))
 
     purge = time.older_than(_memory.delete_time, rules.delete_retention)

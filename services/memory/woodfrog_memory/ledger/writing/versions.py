@@ -26,7 +26,7 @@ _memories, _namespaces, _tombstones = schema.memories, schema.namespaces, schema
 
 # Guessed: removing a memory costs about as much as removing this many bytes from the indexes.
 _ROW_BYTES = 100
-# Guessed: one step removes this many earlier versions, or this many bytes of them.
+# Guessed: one step copies or removes this many earlier versions, or this many bytes of them.
 _STEP_REVISIONS, _STEP_REVISION_BYTES = 2000, 4 << 20
 
 
@@ -88,6 +88,14 @@ def save(connection: sa.Connection, steps: Sequence[Step]) -> list[Record]:
         ],
     )
     return [step.new for step in steps]
+
+
+def one_step(connection: sa.Connection, which: sa.ColumnElement[bool], limit: int) -> list[Record]:
+    """At most `limit` of these memories, and no more bytes of them than one step should copy."""
+    sizes = sa.select(_memories.c.key, _bytes_of(_memories).label("size"))
+    with connection.execute(sizes.where(which).limit(limit)) as candidates:
+        found, _ = _first(candidates, _STEP_REVISION_BYTES)
+    return list(rows.by_key(connection, (row.key for row in found)).values())
 
 
 def destroy(connection: sa.Connection, which: sa.ColumnElement[bool], limit: int) -> int:
