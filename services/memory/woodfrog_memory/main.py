@@ -16,6 +16,7 @@ from woodfrog.serving.server import Server
 from woodfrog.settings import MemorySettings
 from woodfrog.v1 import memory_pb2
 from woodfrog_memory.api.grpc.handlers import Handlers
+from woodfrog_memory.api.http import metrics as http_metrics
 from woodfrog_memory.app.service import Service
 from woodfrog_memory.ledger import store
 from woodfrog_memory.ledger.database import Database
@@ -37,10 +38,20 @@ async def _serve(settings: MemorySettings, database: Database) -> None:
     service = Service(settings, database)
     descriptor = memory_pb2.DESCRIPTOR.services_by_name["MemoryService"]
     server = Server("memory", descriptor, Handlers(service), settings)
+    http_metrics.start_at_zero()
+    http = None
+    if settings.http_port_number():
+        # Imported here, so that a service without HTTP starts no slower for it.
+        from woodfrog_memory.api.http.listener import Listener
+
+        http = Listener(server, settings)
+        server.stop_with(http.stop)
     gc.freeze()  # what exists now lives for good, and full collections need not walk it
 
     async def open_ports() -> None:
         await service.spaces.started.wait()
+        if http:
+            await http.start()
         await server.start()
 
     await server.run(open_ports(), service.run())

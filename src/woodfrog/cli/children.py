@@ -48,6 +48,15 @@ class Child:
             self.last_failure = error.message
             return False
 
+    def listens_on(self, port: int) -> bool:
+        import psutil  # It comes with an extra, which the help does not need.
+
+        try:
+            sockets = psutil.Process(self._process.pid).net_connections() if self._process else []
+        except psutil.Error:
+            return False
+        return any(s.status == psutil.CONN_LISTEN and s.laddr[1:2] == (port,) for s in sockets)
+
     def is_running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 

@@ -3,26 +3,23 @@
 Any string may hold users' text, so none is read as markup, and control characters are spelled out.
 """
 
-import dataclasses
 import itertools
-import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from woodfrog.errors import Reason, WoodfrogError
+from woodfrog.json_form import UNSAFE
+from woodfrog.json_form import error_json as error_json
+from woodfrog.json_form import to_json as to_json
 
-# Control characters, Unicode's direction and line-break marks, and lone surrogates.
-_UNSAFE = r"\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
-_UNSAFE_IN_JSON = re.compile(f"[{_UNSAFE}]")
-_UNSAFE_IN_TEXT = re.compile(rf"[\x00-\x08\x0b-\x1f{_UNSAFE}]")
+_UNSAFE_IN_TEXT = re.compile(rf"[\x00-\x08\x0b-\x1f{UNSAFE}]")
 _CELL_CHARACTERS = 600
 # A long table is printed in parts, so that it starts at once and takes little memory.
 _TABLE_ROWS = 500
@@ -37,31 +34,6 @@ def safe(text: str) -> str:
 
 def one_line(text: str) -> str:
     return safe(text).replace("\n", r"\n").replace("\t", " ")
-
-
-def to_json(value: object, indent: int | None = None) -> str:
-    text = json.dumps(value, default=_plain, ensure_ascii=False, indent=indent)
-    return _UNSAFE_IN_JSON.sub(lambda m: f"\\u{ord(m[0]):04x}", text)
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if dataclasses.is_dataclass(value):
-        return vars(value)
-    raise TypeError(f"{type(value).__name__} has no JSON form")
-
-
-def error_json(error: WoodfrogError) -> dict[str, Any]:
-    fields = {
-        "reason": error.reason,
-        "message": error.message,
-        "retry_after": error.retry_after,
-        "details": error.details,
-    }
-    if existing := getattr(error, "existing", None):
-        fields["existing"] = existing
-    return fields
 
 
 def counted(count: int, one: str = "memory", many: str = "memories") -> str:

@@ -38,6 +38,9 @@ def up() -> None:
     if chosen.tokens and not chosen.service_token:
         os.environ["WOODFROG_SERVICE_TOKEN"] = _kept_service_token(chosen.data)
         chosen = settings.load(TrioSettings)
+    if chosen.http_port is None:
+        os.environ["WOODFROG_HTTP_PORT"] = "auto"
+        chosen = settings.load(TrioSettings)
     with Client(
         chosen.address("memory"),
         supervisor=chosen.address("supervisor"),
@@ -86,7 +89,7 @@ class _Trio:
             # Memory goes first. If the folder or the port is another stack's, it is refused before
             # any supervisor of ours could adopt that stack's embedder.
             if whole := self._start(self._memory) and self._start(self._supervisor):
-                self._say(welcome(self._settings))
+                self._say(welcome(self._settings, self._serves_http()))
                 self._keep_running()
         finally:
             supervising = self._supervisor.is_running()
@@ -101,6 +104,16 @@ class _Trio:
                 else:
                     terminate(embedder, GRACE_SECONDS)
         self._say("Woodfrog has stopped.")
+
+    def _serves_http(self) -> bool:
+        port = self._settings.http_port_number()
+        if port and not self._memory.listens_on(port):
+            self._out.note(
+                f"warning: port {port} is taken, so there is no HTTP API. "
+                "Choose another with --http-port."
+            )
+            return False
+        return bool(port)
 
     def _start(self, child: Child) -> bool:
         """Start a child and wait until it serves. False if a signal came first."""

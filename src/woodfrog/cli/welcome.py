@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from woodfrog.settings import ClientSettings, ServiceSettings
+from woodfrog.settings import ClientSettings, MemorySettings
 
 
 def program() -> str:
@@ -22,7 +22,7 @@ def program() -> str:
     return shlex.quote(f"./{script}" if script.parent == Path() else str(script))
 
 
-def welcome(settings: ServiceSettings) -> str:
+def welcome(settings: MemorySettings, http: bool) -> str:
     woodfrog, target = program(), settings.address("memory")
     variables: dict[str, object] = {}
     if target != ClientSettings.model_fields["target"].default:
@@ -45,8 +45,12 @@ def welcome(settings: ServiceSettings) -> str:
         f'{woodfrog} search "which food must she avoid?"',
         f"{woodfrog} status",
     ]
+    scheme, host = "https" if settings.tls_cert else "http", target.rpartition(":")[0]
+    url = f"{scheme}://{host}:{settings.http_port_number()}/"
     return (
         f"\nWoodfrog is up on {target}, with its data in {settings.data}. Ctrl-C stops it.\n"
         "It stores and finds by keyword now, and by meaning once the embedder is ready.\n"
-        "In another terminal:\n\n" + "".join(f"  {line}\n" for line in lines)
+        + (f"The HTTP API is at {url}\n" if http else "")
+        + "In another terminal:\n\n"
+        + "".join(f"  {line}\n" for line in lines)
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from woodfrog import records, settings, tracing
-from woodfrog.client.plans import UNLIMITED, Call
+from woodfrog.client.plans import DEFAULT_TIMEOUT, UNLIMITED, Call
 from woodfrog.errors import DegradedWarning, Reason
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,7 +29,7 @@ class BaseClient:
         tls_key: _File | None = None,
         otlp_endpoint: str | None = None,
         config: _File | None = None,
-        timeout: float = 30,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> None:
         """Nothing is connected until the first call.
 

@@ -23,6 +23,8 @@ T = TypeVar("T")
 P = ParamSpec("P")
 Reply = TypeVar("Reply", bound=Message)
 
+#: The seconds that a call may take, unless its caller says otherwise.
+DEFAULT_TIMEOUT = 30
 #: The timeout of work whose length depends on the size of the store.
 UNLIMITED = 1e9
 # Longer than a channel's reconnect backoff (1 s, with jitter), so a service that is back is found.

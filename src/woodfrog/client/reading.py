@@ -94,15 +94,21 @@ def namespaces(
     *, prefix: str = "", timeout: Timeout | None = None
 ) -> Plan[list[records.Namespace]]:
     """List the namespaces that hold memories: all of them, or `prefix` and those below it."""
+    return namespace_pages(prefix=prefix, timeout=timeout).collect()
+
+
+@checked
+def namespace_pages(
+    *, prefix: str = "", page_size: Limit = limits.PAGE_ITEMS, timeout: Timeout | None = None
+) -> Pages[records.Namespace]:
+    """List the namespaces that hold memories: all of them, or `prefix` and those below it."""
 
     def fetch(token: str) -> Plan[Page[records.Namespace]]:
-        request = pb.ListNamespacesRequest(
-            prefix=prefix, page_size=limits.PAGE_ITEMS, page_token=token
-        )
+        request = pb.ListNamespacesRequest(prefix=prefix, page_size=page_size, page_token=token)
         reply = yield from call("ListNamespaces", request, pb.ListNamespacesResponse, timeout)
         return [replies.namespace(each) for each in reply.namespaces], reply.next_page_token
 
-    return Pages(fetch).collect()
+    return Pages(fetch)
 
 
 @checked
@@ -114,18 +120,28 @@ def history(
     timeout: Timeout | None = None,
 ) -> Plan[list[records.Memory]]:
     """List a memory as it was at each version, newest first. A deletion has a delete_time."""
+    size = min(limit or limits.PAGE_ITEMS, limits.PAGE_ITEMS)
+    return history_pages(id, namespace=namespace, page_size=size, timeout=timeout).collect(limit)
+
+
+@checked
+def history_pages(
+    id: Name,
+    *,
+    namespace: NamespaceName = DEFAULT,
+    page_size: Limit = 200,
+    timeout: Timeout | None = None,
+) -> Pages[records.Memory]:
+    """List a memory as it was at each version, newest first. A deletion has a delete_time."""
 
     def fetch(token: str) -> Plan[Page[records.Memory]]:
         request = pb.ListRevisionsRequest(
-            namespace=namespace,
-            id=id,
-            page_size=min(limit or limits.PAGE_ITEMS, limits.PAGE_ITEMS),
-            page_token=token,
+            namespace=namespace, id=id, page_size=page_size, page_token=token
         )
         reply = yield from call("ListRevisions", request, pb.ListRevisionsResponse, timeout)
         return [replies.memory(memory) for memory in reply.revisions], reply.next_page_token
 
-    return Pages(fetch).collect(limit)
+    return Pages(fetch)
 
 
 @checked

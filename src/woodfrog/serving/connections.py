@@ -1,8 +1,8 @@
 """How many connections each port may hold, so that descriptors are left for the service's work.
 
-Of the process's file descriptors, its main port may have a half, and each side port (metrics, the
-webhook) a sixteenth. The rest are kept for the ledger, the indexes and calls to other services. The
-shares are guessed.
+Of the process's file descriptors, its main port may have a half, the HTTP API an eighth, and each
+side port (metrics, the webhook) a sixteenth. The rest are kept for the ledger, the indexes and
+calls to other services. The shares are guessed.
 """
 
 import contextlib
@@ -12,6 +12,7 @@ import socketserver
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 import psutil
@@ -50,6 +51,10 @@ def main_limit(max_connections: int) -> int:
     return min(max_connections, descriptors_for(max_connections) // 2)
 
 
+def api_limit(max_connections: int) -> int:
+    return min(max_connections, descriptors_for(max_connections) // 8)
+
+
 def side_limit(max_connections: int) -> int:
     return min(_MOST_HTTP, descriptors_for(max_connections) // 16)
 
@@ -61,8 +66,12 @@ def export_grpc(port: int, limit: int) -> None:
         sockets = psutil.Process().net_connections("tcp")
         return sum(1 for each in sockets if each.raddr and each.laddr and each.laddr.port == port)
 
-    _OPEN.labels("grpc").set_function(count)
-    _LIMIT.labels("grpc").set(limit)
+    export("grpc", count, limit)
+
+
+def export(listener: str, count: Callable[[], int], limit: int) -> None:
+    _OPEN.labels(listener).set_function(count)
+    _LIMIT.labels(listener).set(limit)
 
 
 class Bounded(socketserver.ThreadingTCPServer):
@@ -82,8 +91,7 @@ class Bounded(socketserver.ThreadingTCPServer):
         #: When each connected, the oldest first.
         self._silent: dict[socket.socket, float] = {}
         self._dropped = _DROPPED.labels(listener)
-        _OPEN.labels(listener).set_function(lambda: len(self._open))
-        _LIMIT.labels(listener).set(limit)
+        export(listener, lambda: len(self._open), limit)
 
     def heard(self, connection: socket.socket) -> None:
         with self._changed:

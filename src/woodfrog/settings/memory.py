@@ -1,14 +1,22 @@
 """Settings of the memory service."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr
 
 from woodfrog.fields import DEFAULT_SPACE as DEFAULT_SPACE
 from woodfrog.settings.base import Seconds, ServiceSettings
 
+_HTTP_OFFSET = 4
+
 
 class MemorySettings(ServiceSettings):
+    http_port: Annotated[int, Field(ge=0, le=65535)] | Literal["auto"] | None = None
+    """The HTTP API's port, or 0 for none. "auto", the default of `up`, is port+4 if it is free."""
+    http_hosts: list[str] = []
+    """Without tokens: the names that HTTP callers may use, besides localhost and IP addresses."""
+    supervisor_target: str | None = None
+    """The supervisor that the HTTP API reports on. By default, this host at port+2."""
     ledger_url: SecretStr | None = None
     """A postgresql:// URL for the ledger. By default it is a SQLite file in the data folder."""
     qdrant_url: str | None = None
@@ -49,6 +57,9 @@ class MemorySettings(ServiceSettings):
     """A SQLite file or postgresql:// URL to back up to on a schedule."""
     backup_interval: Seconds = 6 * 3600
     """How often to back up to that target."""
+
+    def http_port_number(self) -> int | None:
+        return self.port + _HTTP_OFFSET if self.http_port == "auto" else self.http_port or None
 
     def embedder_addresses(self) -> dict[str, list[str]]:
         """Each space, with the embedders that may serve it."""

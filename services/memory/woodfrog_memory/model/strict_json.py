@@ -1,4 +1,4 @@
-"""Parses the JSON in metadata and filters, and refuses any that two parsers could read differently.
+"""Parses the JSON that callers send, and refuses any that two parsers could read differently.
 
 That means a repeated key, NaN, or a number too large for a float.
 """
@@ -14,14 +14,7 @@ from woodfrog.errors import Reason
 def parse(what: str, text: str) -> Any:
     """The value of `text`, if it is within the limits of metadata. `what` names it in errors."""
     limits.enforce(what, len(text.encode()), limits.METADATA_BYTES)
-    try:
-        value = _STRICT.decode(text)
-    except ValueError as error:
-        raise Reason.INVALID_ARGUMENT.error(f"{what} is not valid JSON: {error}") from None
-    except RecursionError:
-        raise Reason.LIMIT_EXCEEDED.error(
-            f"{what} is nested too deeply; the limit is {limits.METADATA_DEPTH} levels"
-        ) from None
+    value = decode(what, text)
     depth, level = 0, [value]
     while level := [item for item in level if isinstance(item, dict | list)]:
         depth += 1
@@ -30,6 +23,18 @@ def parse(what: str, text: str) -> Any:
         ]
     limits.enforce(what, depth, limits.METADATA_DEPTH, "levels")
     return value
+
+
+def decode(what: str, text: str) -> Any:
+    """The value of `text`, whatever its size."""
+    try:
+        return _STRICT.decode(text)
+    except ValueError as error:
+        raise Reason.INVALID_ARGUMENT.error(f"{what} is not valid JSON: {error}") from None
+    except RecursionError:
+        raise Reason.LIMIT_EXCEEDED.error(
+            f"{what} is nested too deeply; the limit is {limits.METADATA_DEPTH} levels"
+        ) from None
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Bounds the HTTP server's connections. Left alone, uvicorn keeps a silent one for ever."""
+"""Bounds the connections of a port that uvicorn serves. Left alone, it keeps a silent one for ever."""
 
 import asyncio
 from typing import cast
