@@ -1,4 +1,4 @@
-"""Bounds the connections of a port that uvicorn serves. Left alone, it keeps a silent one for ever."""
+"""Bounds an HTTP port's connections. Left alone, uvicorn keeps a silent one for ever."""
 
 import asyncio
 from typing import cast
@@ -28,8 +28,14 @@ def bounded(limit: int) -> type[H11Protocol]:
 
         def on_response_complete(self) -> None:
             self.timer.cancel()
-            self._await_request()
+            self._await_request(self.timeout_keep_alive)
             super().on_response_complete()
+
+        def data_received(self, data: bytes) -> None:
+            if self.timeout_keep_alive_task:  # It was idle, and a new request begins.
+                self.timer.cancel()
+                self._await_request()
+            super().data_received(data)
 
         def connection_lost(self, exc: Exception | None) -> None:
             self.timer.cancel()
@@ -46,8 +52,8 @@ def bounded(limit: int) -> type[H11Protocol]:
             self.closed = True
             self.transport.abort()
 
-        def _await_request(self) -> None:
-            self.timer = self.loop.call_later(GREETING_SECONDS, self._give_up)
+        def _await_request(self, idle: float = 0) -> None:
+            self.timer = self.loop.call_later(idle + GREETING_SECONDS, self._give_up)
 
         def _give_up(self) -> None:
             # One that is closing has had this long to read its reply.

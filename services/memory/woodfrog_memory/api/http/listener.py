@@ -1,6 +1,7 @@
 """The HTTP port. It runs on the service's event loop, and opens and closes with the gRPC port."""
 
 import asyncio
+import math
 import socket
 from asyncio.sslproto import SSLProtocol
 from typing import Any
@@ -34,7 +35,7 @@ class Listener:
             ws="none",
             http=self._connection,
             proxy_headers=False,
-            timeout_keep_alive=connections.GREETING_SECONDS,
+            timeout_keep_alive=math.ceil(settings.max_connection_idle),
             limit_connection_max_age=settings.max_connection_age,
             # Its lines are not structured, and a URL may hold users' text.
             log_config=None,

@@ -1,4 +1,4 @@
-"""The routes. Each method of the Python client is one: `POST /v1/NAME`, unless a row here says more."""
+"""Each method of the Python client is a route, `POST /v1/NAME`. Some have a second one."""
 
 import functools
 import inspect
