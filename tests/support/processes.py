@@ -17,7 +17,7 @@ def free_port():
     """A base port whose whole block (services and metrics) is free, below the ephemeral range."""
     while True:
         base = random.SystemRandom().randrange(12000, 32000, 20)
-        if all(_is_free(base + offset) for offset in (0, 1, 2, 10, 11, 12)):
+        if all(_is_free(base + offset) for offset in (0, 1, 2, 4, 10, 11, 12)):
             return base
 
 

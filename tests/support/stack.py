@@ -116,7 +116,7 @@ def new_stack(tmp_path):
 def shared_stack(tmp_path_factory):
     """For tests that break nothing, and keep to their own `namespace`."""
     with stacks(tmp_path_factory.mktemp("shared")) as make:
-        yield make().start()
+        yield make(http_port="auto", http_hosts='["frog.test"]').start()
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ from woodfrog.tokens import Grant
 
 log = structlog.get_logger()
 
-_GRACE_SECONDS = 3
+GRACE_SECONDS = 3
 _OPTIONS = (
     # Otherwise two servers share a port silently.
     ("grpc.so_reuseport", 0),
@@ -44,6 +44,10 @@ _OPTIONS = (
 )
 
 _Context = grpc.aio.ServicerContext[Any, Any]
+_Headers = dict[str, str | bytes]
+_Remaining = Callable[[], float | None]
+#: An RPC with its access check, metrics and errors, however its request arrived.
+Rpc = Callable[[Message, _Headers, _Remaining], Awaitable[Message]]
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Server:
         settings: ServiceSettings,
     ) -> None:
         self._service, self._descriptor, self._settings = service, descriptor, settings
-        self._gate = access.Gate(settings)
+        self.gate = access.Gate(settings)
         self.tls = ServerTls(settings)
         self._tracer = tracing.tracer(service, settings.otlp_endpoint)
         self._health = health.aio.HealthServicer()
@@ -79,7 +83,9 @@ class Server:
         self._serving = False
         self._most_connections = connections.main_limit(settings.max_connections)
         self._grpc = grpc.aio.server(options=(*_OPTIONS, *self._connection_options()))
-        methods = {method.name: self._guard(method, handlers) for method in descriptor.methods}
+        self._stops: list[Callable[[], Awaitable[None]]] = []
+        self.rpcs = {method.name: self._guard(method, handlers) for method in descriptor.methods}
+        methods = {m.name: _over_grpc(m, self.rpcs[m.name]) for m in descriptor.methods}
         self._grpc.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(descriptor.full_name, methods)]
         )
@@ -145,9 +151,13 @@ class Server:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
+    def stop_with(self, stop: Callable[[], Awaitable[None]]) -> None:
+        """Close another port together with the gRPC port, before any job is cancelled."""
+        self._stops.append(stop)
+
     async def stop(self) -> None:
         await self._health.enter_graceful_shutdown()
-        await self._grpc.stop(_GRACE_SECONDS)
+        await asyncio.gather(self._grpc.stop(GRACE_SECONDS), *(stop() for stop in self._stops))
         if self._tracer:
             await asyncio.to_thread(self._tracer.flush)
         if self._http:
@@ -167,7 +177,7 @@ class Server:
             ("grpc.max_connection_age_ms", math.ceil(age * 1000)),
         )
 
-    def _guard(self, method: MethodDescriptor, handlers: object) -> Any:
+    def _guard(self, method: MethodDescriptor, handlers: object) -> Rpc:
         need = access.NEEDS[self._descriptor.name][method.name]
         series = metrics.RpcMetrics(self._descriptor.full_name, method.name)
         name = re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower()
@@ -177,33 +187,45 @@ class Server:
             path = f"{self._descriptor.full_name}/{method.name}"
             handler = self._tracer.around_handler(path, handler)
 
-        async def handle(request: Message, context: _Context) -> Message | None:
+        async def guarded(request: Message, headers: _Headers, remaining: _Remaining) -> Message:
             started, code = series.start(), grpc.StatusCode.CANCELLED
             try:
-                headers = dict(tuple(context.invocation_metadata() or ()))
-                grant = self._gate.admit(str(headers.get("authorization", "")), need)
-                reply = await handler(request, Call(grant, headers, context.time_remaining))
+                grant = self.gate.admit(str(headers.get("authorization", "")), need)
+                reply = await handler(request, Call(grant, headers, remaining))
+            except WoodfrogError as error:
+                code = grpc.StatusCode[Reason[error.reason].status]
+                raise
             except Exception as error:  # noqa: BLE001 - it becomes the reply's status
-                if not isinstance(error, WoodfrogError):
-                    log.error("unexpected_fault", rpc=method.name, **logs.fault(error))
-                    error = Reason.INTERNAL.error(
-                        f"unexpected {type(error).__name__}; the {self._service} log has more"
-                    )
-                code, message, trailers = wire.to_status(error)
-                # Not `abort`: its exception forms a cycle that keeps the request in memory until
-                # the next full collection, and refusals of large requests would pile up.
-                context.set_code(code)
-                context.set_details(message)
-                context.set_trailing_metadata(trailers)
-                return None
+                log.error("unexpected_fault", rpc=method.name, **logs.fault(error))
+                code = grpc.StatusCode.INTERNAL
+                raise Reason.INTERNAL.error(
+                    f"unexpected {type(error).__name__}; the {self._service} log has more"
+                ) from None
             else:
                 code = grpc.StatusCode.OK
                 return reply
             finally:
                 series.finish(started, code)
 
-        return grpc.unary_unary_rpc_method_handler(
-            handle,
-            request_deserializer=GetMessageClass(method.input_type).FromString,
-            response_serializer=GetMessageClass(method.output_type).SerializeToString,
-        )
+        return guarded
+
+
+def _over_grpc(method: MethodDescriptor, rpc: Rpc) -> Any:
+    async def handle(request: Message, context: _Context) -> Message | None:
+        try:
+            headers = dict(tuple(context.invocation_metadata() or ()))
+            return await rpc(request, headers, context.time_remaining)
+        except WoodfrogError as error:
+            code, message, trailers = wire.to_status(error)
+            # Not `abort`: its exception forms a cycle that keeps the request in memory until
+            # the next full collection, and refusals of large requests would pile up.
+            context.set_code(code)
+            context.set_details(message)
+            context.set_trailing_metadata(trailers)
+            return None
+
+    return grpc.unary_unary_rpc_method_handler(
+        handle,
+        request_deserializer=GetMessageClass(method.input_type).FromString,
+        response_serializer=GetMessageClass(method.output_type).SerializeToString,
+    )

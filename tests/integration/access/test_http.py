@@ -41,7 +41,9 @@ def test_every_route_confines_a_tenant_and_every_rpc_has_a_route(guarded, http, 
     def denied():
         labels = {"grpc_code": "PermissionDenied"}
         return {
-            rpc: read_metric(guarded.port + 10, "grpc_server_handled_total", grpc_method=rpc, **labels)
+            rpc: read_metric(
+                guarded.port + 10, "grpc_server_handled_total", grpc_method=rpc, **labels
+            )
             for rpc in MEMORY.methods_by_name
         }
 

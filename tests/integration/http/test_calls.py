@@ -71,7 +71,9 @@ def test_large_integers_stay_exact(http, namespace):
     ok(http.post("/v1/memories", json={"text": "x", "id": "m", "metadata": metadata, **mine}))
     assert json.dumps(metadata) in http.get("/v1/memories/m", params=mine).text
     for n, count in ((2**63 - 1, 1), (2**63 - 2, 0)):
-        assert ok(http.post("/v1/count", json={"filter": {"metadata.n": n}, **mine}))["count"] == count
+        assert (
+            ok(http.post("/v1/count", json={"filter": {"metadata.n": n}, **mine}))["count"] == count
+        )
 
 
 def test_an_idempotency_key_is_the_request_id(http, shared_stack, namespace):
@@ -134,7 +136,12 @@ def test_a_wrong_route_is_answered_in_json(http):
 
 def test_without_tokens_the_caller_may_do_everything(http):
     me = ok(http.get("/v1/whoami"))
-    assert (me["tokens"], me["name"], me["role"], "Backup" in me["may"]) == (False, None, "admin", True)
+    assert (me["tokens"], me["name"], me["role"], "Backup" in me["may"]) == (
+        False,
+        None,
+        "admin",
+        True,
+    )
 
 
 def test_calls_are_counted_with_those_of_grpc(http, shared_stack):

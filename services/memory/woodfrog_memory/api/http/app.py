@@ -1,6 +1,7 @@
 """The ASGI application: the API's routes, and the checks that come before each."""
 
 import asyncio
+import contextlib
 import functools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -56,8 +57,12 @@ class Identity:
 
 def application(gate: access.Gate, calls: Calls, settings: MemorySettings) -> ASGIApp:
     async def whoami(request: Request) -> Response:
-        grant = gate.admit(request.headers.get("authorization", ""), _ANY_TOKEN)
-        may = [rpc for rpc, need in access.NEEDS["MemoryService"].items() if not need.lack(grant)]
+        authorization, may = request.headers.get("authorization", ""), []
+        grant = gate.admit(authorization, _ANY_TOKEN)
+        for rpc, need in access.NEEDS["MemoryService"].items():
+            with contextlib.suppress(WoodfrogError):
+                gate.admit(authorization, need)
+                may.append(rpc)
         name = (grant.name or None) if gate.enforcing else None
         identity = Identity(gate.enforcing, name, grant.role, grant.prefix or None, may)
         return _json(json_form.to_json(identity))
