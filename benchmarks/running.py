@@ -27,7 +27,7 @@ def free_port() -> int:
     for base in range(33000, 34000, 20):
         try:
             with ExitStack() as held:
-                for offset in (0, 1, 2, 10, 11, 12):
+                for offset in (0, 1, 2, 4, 10, 11, 12):
                     held.enter_context(socket.create_server(("127.0.0.1", base + offset)))
         except OSError:
             continue

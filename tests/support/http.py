@@ -63,8 +63,8 @@ class Operation:
 
     def _example(self, schema):
         schema = self._resolved(schema)
-        if "enum" in schema:
-            return schema["enum"][0]
+        if given := schema.get("enum") or schema.get("examples"):
+            return given[0]
         if schema["type"] == "object":
             return {k: self._example(schema["properties"][k]) for k in schema.get("required", ())}
         if schema["type"] == "array":

@@ -1,5 +1,7 @@
 """Walks every route of the OpenAPI document, so that a new one cannot go unguarded."""
 
+import json
+
 import httpx
 import pytest
 
@@ -61,7 +63,8 @@ def test_every_route_confines_a_tenant_and_every_rpc_has_a_route(guarded, http, 
         else:
             assert failure(replies[0]) == (403, "PERMISSION_DENIED"), (route.name, replies[0].text)
             assert replies[0].text == replies[1].text
-    assert {rpc for rpc, count in denied().items() if count == before[rpc]} == {"GetStatus"}
+    unreached = {rpc for rpc, count in denied().items() if count == before[rpc]} - {"GetStatus"}
+    assert not unreached, "these RPCs have no route: give each a method on Client"
 
 
 def test_an_item_of_a_batch_is_confined_too(guarded, http):
@@ -120,3 +123,12 @@ def test_it_speaks_only_tls_and_only_to_a_certificate_of_its_authority(guarded, 
         with connect(guarded.port, **tls) as client, pytest.raises(httpx.TransportError):
             client.get("/openapi.json")
     assert f"https://127.0.0.1:{guarded.port + 4}/" in guarded.output()
+
+
+def test_an_erasure_is_in_the_audit_log_under_its_tokens_name(guarded, http, namespace):
+    guarded.client.add("x", id="m", namespace=namespace)
+    token = tokens.create(guarded.token_file, namespace, tokens.Grant(role="admin"))
+    ok(http.post("/v1/erase", json={"id": "m", "namespace": namespace}, headers=bearer(token)))
+    [line] = [line for line in guarded.output().splitlines() if f'"token": "{namespace}"' in line]
+    event = {"event": "audit", "rpc": "EraseMemory", "outcome": "OK", "erased_count": 1}
+    assert event.items() <= json.loads(line).items()

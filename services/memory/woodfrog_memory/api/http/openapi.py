@@ -21,8 +21,6 @@ _ABOUT = (
     "and returns the same names. Each can also be called as `POST /v1/NAME`, with every argument "
     "in a JSON body. In a URL, a value that is not a string is written as JSON."
 )
-#: Arguments for which the client accepts more kinds of value than JSON has.
-_HINTS: dict[tuple[str, str], Any] = {("add_many", "memories"): list[values.NewMemory]}
 _HELP = {field.name: field.help for field in fields.CONTENT} | {
     "filter": 'Conditions on fields, such as {"type": "event", "metadata.n": {"$gte": 10}}.',
     "namespace": "A path such as acme/alice.",
@@ -36,6 +34,21 @@ _IDEMPOTENCY_KEY = {
     "in": "header",
     "description": "A repeat with the same key gets the first reply, and writes nothing.",
     "schema": {"type": "string"},
+}
+
+
+@with_config(ConfigDict(extra="allow"))
+class ChatMessage(TypedDict):
+    """A message as OpenAI's or Anthropic's API has it. `content` is a text or a list of parts."""
+
+    role: Annotated[str, Field(examples=["user"])]
+    content: str | list[dict[str, Any]] | None
+
+
+#: Arguments for which the client accepts more kinds of value than JSON has.
+_HINTS: dict[tuple[str, str], Any] = {
+    ("add_many", "memories"): list[values.NewMemory],
+    ("add_messages", "messages"): list[ChatMessage],
 }
 
 

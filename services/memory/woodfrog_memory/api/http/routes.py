@@ -61,7 +61,7 @@ class Route:
     @functools.cached_property
     def arguments(self) -> dict[str, Argument]:
         found = {}
-        for name, parameter in inspect.signature(self.operation).parameters.items():
+        for name, parameter in self._signature.parameters.items():
             hint = parameter.annotation
             if parameter.kind is parameter.VAR_KEYWORD:
                 found |= _unpacked(get_args(hint)[0])
@@ -73,7 +73,7 @@ class Route:
     @functools.cached_property
     def reply(self) -> type | dict[str, Any]:
         """The record that it answers with, or the type under each key of its answer."""
-        result = get_args(self._returns)[-1]
+        result = get_args(self._signature.return_annotation)[-1]
         if self._paged:
             return {self._key: list[result], "next_page_token": str | None}  # type: ignore[valid-type]
         return result if isinstance(result, type) and is_dataclass(result) else {self._key: result}
@@ -95,12 +95,12 @@ class Route:
         return {self._key: result} if isinstance(self.reply, dict) else result
 
     @functools.cached_property
-    def _returns(self) -> Any:
-        return inspect.signature(self.operation).return_annotation
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self.operation, eval_str=True)
 
     @property
     def _paged(self) -> bool:
-        return get_origin(self._returns) is Pages
+        return get_origin(self._signature.return_annotation) is Pages
 
     @property
     def _key(self) -> str:
