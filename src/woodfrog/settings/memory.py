@@ -1,13 +1,15 @@
 """Settings of the memory service."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, model_validator
 
 from woodfrog.fields import DEFAULT_SPACE as DEFAULT_SPACE
 from woodfrog.settings.base import Seconds, ServiceSettings
 
 _HTTP_OFFSET = 4
+
+VectorIndex = Literal["embedded", "qdrant", "pgvector"]
 
 
 class MemorySettings(ServiceSettings):
@@ -19,6 +21,8 @@ class MemorySettings(ServiceSettings):
     """The supervisor that the HTTP API reports on. By default, this host at port+2."""
     ledger_url: SecretStr | None = None
     """A postgresql:// URL for the ledger. By default it is a SQLite file in the data folder."""
+    vector_index: VectorIndex | None = None
+    """Where the vector index is kept. By default qdrant if qdrant_url is set, or else embedded."""
     qdrant_url: str | None = None
     """A Qdrant server for the vector index, such as http://host:6333. By default, none is used."""
     qdrant_api_key: SecretStr | None = None
@@ -60,6 +64,21 @@ class MemorySettings(ServiceSettings):
 
     def http_port_number(self) -> int | None:
         return self.port + _HTTP_OFFSET if self.http_port == "auto" else self.http_port or None
+
+    @model_validator(mode="after")
+    def _index_has_its_server(self) -> Self:
+        if self.vector_index == "qdrant" and not self.qdrant_url:
+            raise ValueError("vector_index = qdrant needs qdrant_url")
+        if self.vector_index == "pgvector" and not self.ledger_url:
+            raise ValueError(
+                "vector_index = pgvector keeps the index in the ledger's PostgreSQL database, "
+                "so it needs ledger_url"
+            )
+        return self
+
+    @property
+    def chosen_index(self) -> VectorIndex:
+        return self.vector_index or ("qdrant" if self.qdrant_url else "embedded")
 
     def embedder_addresses(self) -> dict[str, list[str]]:
         """Each space, with the embedders that may serve it."""
