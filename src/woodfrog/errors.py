@@ -53,7 +53,7 @@ class ConflictError(WoodfrogError):
     """The request contradicts what is stored."""
 
     exit_code = 4
-    #: For a refused add, the stored memory that was in its way.
+    #: For a refused add or supersede, the stored memory that was in its way.
     existing: Memory | None = None
 
 
@@ -139,6 +139,8 @@ class Reason(StrEnum):
         "The memory duplicates a stored one, and refuse_duplicates was set.")
     VERSION_MISMATCH = ("VERSION_MISMATCH", ConflictError, "ABORTED",
         "The memory has changed since the expected version.")
+    ALREADY_SUPERSEDED = ("ALREADY_SUPERSEDED", ConflictError, "ABORTED",
+        "Another memory has replaced this one. The error names the latest in the chain.")
     COUNT_MISMATCH = ("COUNT_MISMATCH", ConflictError, "ABORTED",
         "The namespace does not hold the expected count.")
     REQUEST_ID_REUSED = ("REQUEST_ID_REUSED", ConflictError, "ALREADY_EXISTS",

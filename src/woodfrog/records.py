@@ -91,6 +91,26 @@ class Added(Written):
     similar: list[Similar]
     #: Why `similar` may be incomplete, as a reason code.
     similar_unchecked: str | None
+    #: The memories that it ended.
+    superseded: list[Memory] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Superseded:
+    """`memory` is the successor, and `superseded` holds the old one if the call ended it."""
+
+    memory: Memory
+    outcome: Outcome
+    superseded: list[Memory]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timeline:
+    """A fact and the memories that came before and after it, oldest first."""
+
+    memories: list[Memory]
+    #: Whether the chain goes on beyond these.
+    truncated: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,6 +37,7 @@ class Client(BaseClient):
     add_many = _method(writing.add_many)
     add_messages = _method(conversation.add_messages)
     update = _method(writing.update)
+    supersede = _method(writing.supersede)
     delete = _method(writing.delete)
     delete_many = _method(writing.delete_many)
     undelete = _method(writing.undelete)
@@ -49,6 +50,7 @@ class Client(BaseClient):
     count = _method(reading.count)
     namespaces = _method(reading.namespaces)
     history = _method(reading.history)
+    timeline = _method(reading.timeline)
     search = _method(reading.search)
     duplicates = _method(reading.duplicates)
 

@@ -145,6 +145,23 @@ def history_pages(
 
 
 @checked
+def timeline(
+    id: Name,
+    *,
+    namespace: NamespaceName = DEFAULT,
+    limit: Limit = 100,
+    show_deleted: bool = False,
+    timeout: Timeout | None = None,
+) -> Plan[records.Timeline]:
+    """Return a memory with those that it replaced and those that replaced it, oldest first."""
+    request = pb.GetTimelineRequest(
+        namespace=namespace, id=id, limit=limit, show_deleted=show_deleted
+    )
+    reply = yield from call("GetTimeline", request, pb.GetTimelineResponse, timeout)
+    return replies.timeline(reply)
+
+
+@checked
 def search(
     query: str,
     *,
@@ -156,6 +173,8 @@ def search(
     space: str | None = None,
     since: Time | None = None,
     until: Time | None = None,
+    as_of: Time | None = None,
+    include_superseded: bool = False,
     now: Time | None = None,
     timezone: str | ZoneInfo | None = None,
     on_degraded: OnDegraded | None = None,
@@ -171,6 +190,9 @@ def search(
 
     A time in it, such as "yesterday", counts from `now` in `timezone`: by default, the server's
     clock and UTC.
+
+    Memories that have ended are left out, unless you pass `include_superseded`. With `as_of`, it
+    searches those that held at that time.
 
     A degraded answer says so, and emits a DegradedWarning. One that found nothing is an
     UnavailableError, unless `on_degraded` is "allow_empty"; with "fail", every degraded one is.
@@ -190,11 +212,12 @@ def search(
         diversity=diversity,
         neighbours=neighbours,
         min_relevance=min_relevance or 0,
+        include_superseded=include_superseded,
         timezone=str(timezone or ""),
     )
-    for bound, time in ((request.since, since), (request.until, until), (request.now, now)):
+    for name, time in {"since": since, "until": until, "as_of": as_of, "now": now}.items():
         if time:
-            bound.FromDatetime(cast(datetime, time))
+            getattr(request, name).FromDatetime(cast(datetime, time))
     reply = yield from call("SearchMemories", request, pb.SearchMemoriesResponse, timeout)
     return replies.found(reply)
 

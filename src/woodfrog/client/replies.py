@@ -81,6 +81,8 @@ memory = _reader(records.Memory, pb.Memory.DESCRIPTOR)
 added = _reader(records.Added, pb.AddMemoryResponse.DESCRIPTOR)
 #: This also reads the replies to an undelete and a rollback, which have the same fields.
 written = _reader(records.Written, pb.UpdateMemoryResponse.DESCRIPTOR)
+superseded = _reader(records.Superseded, pb.SupersedeMemoryResponse.DESCRIPTOR)
+timeline = _reader(records.Timeline, pb.GetTimelineResponse.DESCRIPTOR)
 erased = _reader(records.Erased, pb.EraseMemoryResponse.DESCRIPTOR)
 erased_namespace = _reader(records.ErasedNamespace, pb.EraseNamespaceResponse.DESCRIPTOR)
 batch_deleted = _reader(records.Deleted, pb.BatchDeleteMemoriesResponse.DESCRIPTOR)

@@ -24,6 +24,7 @@ _REFUSALS = {
     "exact": pb.REFUSE_DUPLICATES_EXACT,
     "near": pb.REFUSE_DUPLICATES_NEAR,
 }
+_IN_THE_WAY = (Reason.ID_TAKEN, Reason.DUPLICATE, Reason.ALREADY_SUPERSEDED)
 # Guessed. Fetching the memory that caused a conflict must not delay the error for long.
 _LOOKUP_SECONDS = 2.0
 
@@ -39,11 +40,11 @@ def _on_conflict(overwrite: bool, accept_identical: bool) -> pb.OnConflict.Value
 
 
 def _with_existing(plan: Plan[T], namespace: str) -> Plan[T]:
-    """Give a refused add the stored memory that was in its way."""
+    """Give a refused write the stored memory that was in its way."""
     try:
         return (yield from plan)
     except ConflictError as conflict:
-        if conflict.reason in (Reason.ID_TAKEN, Reason.DUPLICATE) and "id" in conflict.details:
+        if conflict.reason in _IN_THE_WAY and "id" in conflict.details:
             # It may be gone by now, or be an earlier item of the same batch.
             with contextlib.suppress(WoodfrogError):
                 conflict.existing = yield from reading.get(
@@ -60,6 +61,7 @@ def add(
     *,
     namespace: NamespaceName = DEFAULT,
     id: Name | None = None,
+    supersedes: Sequence[Name] | None = None,
     overwrite: bool = False,
     accept_identical: bool = False,
     refuse_duplicates: Literal["exact", "near"] | None = None,
@@ -73,9 +75,12 @@ def add(
     It also takes the optional fields in `woodfrog.records.Details`, such as type, tags and
     metadata. An id that is already in use raises ConflictError. `overwrite` replaces that memory
     instead, and `accept_identical` accepts it if it has the same content.
+
+    The memories whose ids are in `supersedes` end when this one begins, and leave search results.
     """
     request = pb.AddMemoryRequest(
         memory=values.memory({"text": text, "namespace": namespace, "id": id, **details}),
+        supersedes=supersedes,
         on_conflict=_on_conflict(overwrite, accept_identical),
         refuse_duplicates=_REFUSALS[refuse_duplicates],
         **_once(request_id, validate_only),
@@ -150,6 +155,28 @@ def update(
     request.update_mask.paths.extend(fields.ALL[name].attribute for name in sorted(changes))
     reply = yield from call("UpdateMemory", request, pb.UpdateMemoryResponse, timeout)
     return replies.written(reply)
+
+
+@checked
+def supersede(
+    id: Name,
+    *,
+    by: Name,
+    namespace: NamespaceName = DEFAULT,
+    if_version: Version | None = None,
+    request_id: Name | None = None,
+    validate_only: bool = False,
+    timeout: Timeout | None = None,
+) -> Plan[records.Superseded]:
+    """End one stored memory at the time when another, `by`, begins.
+
+    To undo it, clear the old one's end: `update(id, valid_until=None)`.
+    """
+    request = pb.SupersedeMemoryRequest(
+        namespace=namespace, id=id, by=by, if_version=if_version, **_once(request_id, validate_only)
+    )
+    ending = call("SupersedeMemory", request, pb.SupersedeMemoryResponse, timeout)
+    return replies.superseded((yield from _with_existing(ending, namespace)))
 
 
 @checked

@@ -43,6 +43,8 @@ NEEDS = {
         "UndeleteMemory": _WRITE,
         "ListRevisions": _READ,
         "RollbackMemory": _WRITE,
+        "SupersedeMemory": _WRITE,
+        "GetTimeline": _READ,
         "EraseMemory": Need(Role.ADMIN),
         "EraseNamespace": Need(Role.ADMIN),
         "SearchMemories": _READ,

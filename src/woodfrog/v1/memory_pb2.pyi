@@ -367,6 +367,7 @@ class AddMemoryRequest(google.protobuf.message.Message):
     REFUSE_DUPLICATES_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    SUPERSEDES_FIELD_NUMBER: builtins.int
     on_conflict: Global___OnConflict.ValueType
     """What to do if its id is taken."""
     refuse_duplicates: Global___RefuseDuplicates.ValueType
@@ -379,6 +380,12 @@ class AddMemoryRequest(google.protobuf.message.Message):
     def memory(self) -> Global___Memory:
         """The memory to store. Required."""
 
+    @property
+    def supersedes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The ids of up to 1,000 memories in its namespace that it replaces. In the same transaction,
+        each ends at the time when this one begins. Empty: none.
+        """
+
     def __init__(
         self,
         *,
@@ -387,9 +394,10 @@ class AddMemoryRequest(google.protobuf.message.Message):
         refuse_duplicates: Global___RefuseDuplicates.ValueType = ...,
         request_id: builtins.str = ...,
         validate_only: builtins.bool = ...,
+        supersedes: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["memory", b"memory", "on_conflict", b"on_conflict", "refuse_duplicates", b"refuse_duplicates", "request_id", b"request_id", "validate_only", b"validate_only"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["memory", b"memory", "on_conflict", b"on_conflict", "refuse_duplicates", b"refuse_duplicates", "request_id", b"request_id", "supersedes", b"supersedes", "validate_only", b"validate_only"]) -> None: ...
 
 Global___AddMemoryRequest: typing_extensions.TypeAlias = AddMemoryRequest
 
@@ -404,6 +412,7 @@ class AddMemoryResponse(google.protobuf.message.Message):
     INDEXED_FIELD_NUMBER: builtins.int
     SIMILAR_FIELD_NUMBER: builtins.int
     SIMILAR_UNCHECKED_FIELD_NUMBER: builtins.int
+    SUPERSEDED_FIELD_NUMBER: builtins.int
     outcome: Global___Outcome.ValueType
     """What happened."""
     indexed: builtins.bool
@@ -420,6 +429,10 @@ class AddMemoryResponse(google.protobuf.message.Message):
     def similar(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Similar]:
         """Near-duplicates in its namespace, closest first."""
 
+    @property
+    def superseded(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
+        """The memories that it ended, each with its new valid_until and superseded_by."""
+
     def __init__(
         self,
         *,
@@ -428,9 +441,10 @@ class AddMemoryResponse(google.protobuf.message.Message):
         indexed: builtins.bool = ...,
         similar: collections.abc.Iterable[Global___Similar] | None = ...,
         similar_unchecked: builtins.str = ...,
+        superseded: collections.abc.Iterable[Global___Memory] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["indexed", b"indexed", "memory", b"memory", "outcome", b"outcome", "similar", b"similar", "similar_unchecked", b"similar_unchecked"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["indexed", b"indexed", "memory", b"memory", "outcome", b"outcome", "similar", b"similar", "similar_unchecked", b"similar_unchecked", "superseded", b"superseded"]) -> None: ...
 
 Global___AddMemoryResponse: typing_extensions.TypeAlias = AddMemoryResponse
 
@@ -1426,6 +1440,131 @@ class RollbackMemoryResponse(google.protobuf.message.Message):
 Global___RollbackMemoryResponse: typing_extensions.TypeAlias = RollbackMemoryResponse
 
 @typing.final
+class SupersedeMemoryRequest(google.protobuf.message.Message):
+    """The request of SupersedeMemory."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    ID_FIELD_NUMBER: builtins.int
+    BY_FIELD_NUMBER: builtins.int
+    IF_VERSION_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace of both memories. Empty: "default"."""
+    id: builtins.str
+    """The id of the memory that no longer holds. Required."""
+    by: builtins.str
+    """The id of the memory that replaces it. Required."""
+    if_version: builtins.int
+    """Fail with ABORTED unless this is the old memory's current version. Unset: any version."""
+    request_id: builtins.str
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
+    validate_only: builtins.bool
+    """Report what would happen, and store nothing."""
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        id: builtins.str = ...,
+        by: builtins.str = ...,
+        if_version: builtins.int | None = ...,
+        request_id: builtins.str = ...,
+        validate_only: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_if_version", b"_if_version", "if_version", b"if_version"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_if_version", b"_if_version", "by", b"by", "id", b"id", "if_version", b"if_version", "namespace", b"namespace", "request_id", b"request_id", "validate_only", b"validate_only"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_if_version", b"_if_version"]) -> typing.Literal["if_version"] | None: ...
+
+Global___SupersedeMemoryRequest: typing_extensions.TypeAlias = SupersedeMemoryRequest
+
+@typing.final
+class SupersedeMemoryResponse(google.protobuf.message.Message):
+    """The reply of SupersedeMemory."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MEMORY_FIELD_NUMBER: builtins.int
+    OUTCOME_FIELD_NUMBER: builtins.int
+    SUPERSEDED_FIELD_NUMBER: builtins.int
+    outcome: Global___Outcome.ValueType
+    """Updated, or unchanged if it had replaced the other already."""
+    @property
+    def memory(self) -> Global___Memory:
+        """The memory that replaces the other. If it went into the middle of a chain, it has ended too."""
+
+    @property
+    def superseded(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
+        """The memory that was ended, with its new valid_until and superseded_by. Empty if unchanged."""
+
+    def __init__(
+        self,
+        *,
+        memory: Global___Memory | None = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        superseded: collections.abc.Iterable[Global___Memory] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["memory", b"memory", "outcome", b"outcome", "superseded", b"superseded"]) -> None: ...
+
+Global___SupersedeMemoryResponse: typing_extensions.TypeAlias = SupersedeMemoryResponse
+
+@typing.final
+class GetTimelineRequest(google.protobuf.message.Message):
+    """The request of GetTimeline."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    ID_FIELD_NUMBER: builtins.int
+    LIMIT_FIELD_NUMBER: builtins.int
+    SHOW_DELETED_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    id: builtins.str
+    """The id of any memory in the chain. Required. It may be deleted."""
+    limit: builtins.int
+    """At most 1,000 memories, the nearest in the chain first. Zero: 100."""
+    show_deleted: builtins.bool
+    """Include deleted and expired memories. False: leave them out, and go on past them."""
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        id: builtins.str = ...,
+        limit: builtins.int = ...,
+        show_deleted: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["id", b"id", "limit", b"limit", "namespace", b"namespace", "show_deleted", b"show_deleted"]) -> None: ...
+
+Global___GetTimelineRequest: typing_extensions.TypeAlias = GetTimelineRequest
+
+@typing.final
+class GetTimelineResponse(google.protobuf.message.Message):
+    """The reply of GetTimeline."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MEMORIES_FIELD_NUMBER: builtins.int
+    TRUNCATED_FIELD_NUMBER: builtins.int
+    truncated: builtins.bool
+    """Whether the chain goes on. Ask for the timeline of its first or last memory to see more."""
+    @property
+    def memories(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
+        """In the order in which they began to hold."""
+
+    def __init__(
+        self,
+        *,
+        memories: collections.abc.Iterable[Global___Memory] | None = ...,
+        truncated: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["memories", b"memories", "truncated", b"truncated"]) -> None: ...
+
+Global___GetTimelineResponse: typing_extensions.TypeAlias = GetTimelineResponse
+
+@typing.final
 class EraseMemoryRequest(google.protobuf.message.Message):
     """The request of EraseMemory."""
 
@@ -1573,6 +1712,8 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
     NOW_FIELD_NUMBER: builtins.int
     TIMEZONE_FIELD_NUMBER: builtins.int
     MIN_RELEVANCE_FIELD_NUMBER: builtins.int
+    AS_OF_FIELD_NUMBER: builtins.int
+    INCLUDE_SUPERSEDED_FIELD_NUMBER: builtins.int
     namespace: builtins.str
     """The namespace. Empty: "default"."""
     query: builtins.str
@@ -1605,6 +1746,8 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
     """From 0 to 1: leave out hits whose relevance is lower. An empty answer that is not degraded
     then means that nothing relevant is known. Zero: leave none out.
     """
+    include_superseded: builtins.bool
+    """Also search the memories whose valid_until has passed. False: leave them out."""
     @property
     def filter(self) -> Global___Filter:
         """Only memories that match this. It is applied before the limit. Unset: all."""
@@ -1620,6 +1763,12 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
     @property
     def now(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """What a time in the query, such as "yesterday", is counted from. Unset: the server's clock."""
+
+    @property
+    def as_of(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """Search the memories that held at this time: they had begun, and had not ended. Unset: those
+        that have not ended by now.
+        """
 
     def __init__(
         self,
@@ -1642,9 +1791,11 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
         now: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         timezone: builtins.str = ...,
         min_relevance: builtins.float = ...,
+        as_of: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        include_superseded: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["filter", b"filter", "now", b"now", "since", b"since", "until", b"until"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["diversity", b"diversity", "filter", b"filter", "importance_weight", b"importance_weight", "include_children", b"include_children", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "namespace", b"namespace", "neighbours", b"neighbours", "now", b"now", "on_degraded", b"on_degraded", "query", b"query", "recency_weight", b"recency_weight", "rerank", b"rerank", "since", b"since", "space", b"space", "timezone", b"timezone", "until", b"until"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["as_of", b"as_of", "filter", b"filter", "now", b"now", "since", b"since", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["as_of", b"as_of", "diversity", b"diversity", "filter", b"filter", "importance_weight", b"importance_weight", "include_children", b"include_children", "include_superseded", b"include_superseded", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "namespace", b"namespace", "neighbours", b"neighbours", "now", b"now", "on_degraded", b"on_degraded", "query", b"query", "recency_weight", b"recency_weight", "rerank", b"rerank", "since", b"since", "space", b"space", "timezone", b"timezone", "until", b"until"]) -> None: ...
 
 Global___SearchMemoriesRequest: typing_extensions.TypeAlias = SearchMemoriesRequest
 

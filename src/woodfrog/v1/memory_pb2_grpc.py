@@ -103,6 +103,16 @@ class MemoryServiceStub(object):
                 request_serializer=woodfrog_dot_v1_dot_memory__pb2.RollbackMemoryRequest.SerializeToString,
                 response_deserializer=woodfrog_dot_v1_dot_memory__pb2.RollbackMemoryResponse.FromString,
                 _registered_method=True)
+        self.SupersedeMemory = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/SupersedeMemory',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.SupersedeMemoryRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.SupersedeMemoryResponse.FromString,
+                _registered_method=True)
+        self.GetTimeline = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/GetTimeline',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.GetTimelineRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.GetTimelineResponse.FromString,
+                _registered_method=True)
         self.EraseMemory = channel.unary_unary(
                 '/woodfrog.v1.MemoryService/EraseMemory',
                 request_serializer=woodfrog_dot_v1_dot_memory__pb2.EraseMemoryRequest.SerializeToString,
@@ -245,6 +255,20 @@ class MemoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SupersedeMemory(self, request, context):
+        """Ends one memory at the time when another begins, and links the two. The old one stays stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTimeline(self, request, context):
+        """Returns a memory with those that it replaced and those that replaced it, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def EraseMemory(self, request, context):
         """Removes one memory for good: text, revisions, vectors and keyword entries.
         """
@@ -368,6 +392,16 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.RollbackMemory,
                     request_deserializer=woodfrog_dot_v1_dot_memory__pb2.RollbackMemoryRequest.FromString,
                     response_serializer=woodfrog_dot_v1_dot_memory__pb2.RollbackMemoryResponse.SerializeToString,
+            ),
+            'SupersedeMemory': grpc.unary_unary_rpc_method_handler(
+                    servicer.SupersedeMemory,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.SupersedeMemoryRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.SupersedeMemoryResponse.SerializeToString,
+            ),
+            'GetTimeline': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTimeline,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.GetTimelineRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.GetTimelineResponse.SerializeToString,
             ),
             'EraseMemory': grpc.unary_unary_rpc_method_handler(
                     servicer.EraseMemory,
@@ -765,6 +799,60 @@ class MemoryService(object):
             '/woodfrog.v1.MemoryService/RollbackMemory',
             woodfrog_dot_v1_dot_memory__pb2.RollbackMemoryRequest.SerializeToString,
             woodfrog_dot_v1_dot_memory__pb2.RollbackMemoryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SupersedeMemory(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/SupersedeMemory',
+            woodfrog_dot_v1_dot_memory__pb2.SupersedeMemoryRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.SupersedeMemoryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTimeline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/GetTimeline',
+            woodfrog_dot_v1_dot_memory__pb2.GetTimelineRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.GetTimelineResponse.FromString,
             options,
             channel_credentials,
             insecure,

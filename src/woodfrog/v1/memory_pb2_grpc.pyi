@@ -233,6 +233,38 @@ _MemoryServiceRollbackMemoryType = typing_extensions.TypeVar(
     ],
 )
 
+_MemoryServiceSupersedeMemoryType = typing_extensions.TypeVar(
+    '_MemoryServiceSupersedeMemoryType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.SupersedeMemoryRequest,
+        woodfrog.v1.memory_pb2.SupersedeMemoryResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.SupersedeMemoryRequest,
+        woodfrog.v1.memory_pb2.SupersedeMemoryResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.SupersedeMemoryRequest,
+        woodfrog.v1.memory_pb2.SupersedeMemoryResponse,
+    ],
+)
+
+_MemoryServiceGetTimelineType = typing_extensions.TypeVar(
+    '_MemoryServiceGetTimelineType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetTimelineRequest,
+        woodfrog.v1.memory_pb2.GetTimelineResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetTimelineRequest,
+        woodfrog.v1.memory_pb2.GetTimelineResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetTimelineRequest,
+        woodfrog.v1.memory_pb2.GetTimelineResponse,
+    ],
+)
+
 _MemoryServiceEraseMemoryType = typing_extensions.TypeVar(
     '_MemoryServiceEraseMemoryType',
     grpc.UnaryUnaryMultiCallable[
@@ -361,7 +393,7 @@ _MemoryServiceReindexType = typing_extensions.TypeVar(
     ],
 )
 
-class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServiceBatchAddMemoriesType, _MemoryServiceAddMessagesType, _MemoryServiceGetMemoryType, _MemoryServiceListMemoriesType, _MemoryServiceCountMemoriesType, _MemoryServiceListNamespacesType, _MemoryServiceUpdateMemoryType, _MemoryServiceDeleteMemoryType, _MemoryServiceBatchDeleteMemoriesType, _MemoryServiceUndeleteMemoryType, _MemoryServiceListRevisionsType, _MemoryServiceRollbackMemoryType, _MemoryServiceEraseMemoryType, _MemoryServiceEraseNamespaceType, _MemoryServiceSearchMemoriesType, _MemoryServiceListDuplicatesType, _MemoryServiceGetStatusType, _MemoryServiceBackupType, _MemoryServiceVerifyType, _MemoryServiceReindexType]):
+class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServiceBatchAddMemoriesType, _MemoryServiceAddMessagesType, _MemoryServiceGetMemoryType, _MemoryServiceListMemoriesType, _MemoryServiceCountMemoriesType, _MemoryServiceListNamespacesType, _MemoryServiceUpdateMemoryType, _MemoryServiceDeleteMemoryType, _MemoryServiceBatchDeleteMemoriesType, _MemoryServiceUndeleteMemoryType, _MemoryServiceListRevisionsType, _MemoryServiceRollbackMemoryType, _MemoryServiceSupersedeMemoryType, _MemoryServiceGetTimelineType, _MemoryServiceEraseMemoryType, _MemoryServiceEraseNamespaceType, _MemoryServiceSearchMemoriesType, _MemoryServiceListDuplicatesType, _MemoryServiceGetStatusType, _MemoryServiceBackupType, _MemoryServiceVerifyType, _MemoryServiceReindexType]):
     """Stores memories and searches them.
 
     Every error carries a google.rpc.ErrorInfo with a stable reason, and a google.rpc.RetryInfo
@@ -421,6 +453,14 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
         grpc.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.RollbackMemoryRequest,
             woodfrog.v1.memory_pb2.RollbackMemoryResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.SupersedeMemoryRequest,
+            woodfrog.v1.memory_pb2.SupersedeMemoryResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.GetTimelineRequest,
+            woodfrog.v1.memory_pb2.GetTimelineResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.EraseMemoryRequest,
@@ -511,6 +551,14 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
             woodfrog.v1.memory_pb2.RollbackMemoryResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.SupersedeMemoryRequest,
+            woodfrog.v1.memory_pb2.SupersedeMemoryResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.GetTimelineRequest,
+            woodfrog.v1.memory_pb2.GetTimelineResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.EraseMemoryRequest,
             woodfrog.v1.memory_pb2.EraseMemoryResponse,
         ],
@@ -586,6 +634,12 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
 
     RollbackMemory: _MemoryServiceRollbackMemoryType
     """Makes the content of an earlier revision current again, as a new revision."""
+
+    SupersedeMemory: _MemoryServiceSupersedeMemoryType
+    """Ends one memory at the time when another begins, and links the two. The old one stays stored."""
+
+    GetTimeline: _MemoryServiceGetTimelineType
+    """Returns a memory with those that it replaced and those that replaced it, oldest first."""
 
     EraseMemory: _MemoryServiceEraseMemoryType
     """Removes one memory for good: text, revisions, vectors and keyword entries."""
@@ -663,6 +717,14 @@ MemoryServiceAsyncStub: typing_extensions.TypeAlias = MemoryServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
         woodfrog.v1.memory_pb2.RollbackMemoryRequest,
         woodfrog.v1.memory_pb2.RollbackMemoryResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.SupersedeMemoryRequest,
+        woodfrog.v1.memory_pb2.SupersedeMemoryResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetTimelineRequest,
+        woodfrog.v1.memory_pb2.GetTimelineResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
         woodfrog.v1.memory_pb2.EraseMemoryRequest,
@@ -812,6 +874,22 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[woodfrog.v1.memory_pb2.RollbackMemoryResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.RollbackMemoryResponse]]:
         """Makes the content of an earlier revision current again, as a new revision."""
+
+    @abc.abstractmethod
+    def SupersedeMemory(
+        self,
+        request: woodfrog.v1.memory_pb2.SupersedeMemoryRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.SupersedeMemoryResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.SupersedeMemoryResponse]]:
+        """Ends one memory at the time when another begins, and links the two. The old one stays stored."""
+
+    @abc.abstractmethod
+    def GetTimeline(
+        self,
+        request: woodfrog.v1.memory_pb2.GetTimelineRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.GetTimelineResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.GetTimelineResponse]]:
+        """Returns a memory with those that it replaced and those that replaced it, oldest first."""
 
     @abc.abstractmethod
     def EraseMemory(

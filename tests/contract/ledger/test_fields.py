@@ -46,6 +46,11 @@ def samples(field):
     return field.choices[:2] or SAMPLES[field.kind]
 
 
+def needed(field):
+    """The other fields that a memory with this one must have."""
+    return {"valid_until": SAMPLES[Kind.TIME][0]} if field.name == "superseded_by" else {}
+
+
 def proto_declarations():
     def declared(field):
         if field.message_type:
@@ -103,7 +108,9 @@ def test_the_proto_the_records_and_the_migrations_agree_with_the_table(tmp_path)
 def test_a_field_is_stored_compared_changed_and_cleared(frog, namespace, field):
     first, second = samples(field)
     memory = {"id": "m", "namespace": namespace}
-    unset = getattr(frog.add("a note", **memory).memory, field.name)
+    unset = getattr(frog.add("a note", **memory, **needed(field)).memory, field.name)
+    for successor in (first, second) if needed(field) else ():
+        frog.add("a note", id=successor, namespace=namespace)
 
     outcomes = [
         frog.update(**memory, **{field.name: v}).outcome for v in (first, first, second, None)
@@ -118,7 +125,7 @@ def test_a_field_is_stored_compared_changed_and_cleared(frog, namespace, field):
 def test_a_field_can_be_filtered(frog, namespace, field):
     first, second = samples(field)
     for name, value in (("first", first), ("second", second), ("unset", None)):
-        frog.add("a note", id=name, namespace=namespace, **{field.name: value})
+        frog.add("a note", id=name, namespace=namespace, **{field.name: value}, **needed(field))
     key, wanted = field.name, first[0] if field.kind is Kind.NAMES else first
     if field.kind is Kind.JSON:
         key, wanted = f"{field.name}.n", first["n"]

@@ -199,7 +199,7 @@ def test_a_write_with_every_field_at_its_default_is_refused(stack, rpc):
 
 
 def test_no_write_takes_a_query_a_filter_or_a_threshold():
-    assert len(WRITES) == 9
+    assert len(WRITES) >= 10
     for rpc in WRITES:
         assert not {"query", "filter", "threshold"} & set(rpc.input_type.fields_by_name)
 

@@ -4,9 +4,10 @@ import asyncio
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+from woodfrog import limits
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog_memory.app.caller import Caller
 from woodfrog_memory.app.parts.active_generation import IndexSource
@@ -30,6 +31,8 @@ class Added(Written):
     similar: list[tuple[Record, float]]
     #: The reason why `similar` may be incomplete, or "" if it is complete.
     similar_unchecked: str
+    #: The memories that it ended.
+    superseded: list[Record]
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,9 @@ async def add(
     ((record, outcome),) = receipt.written
     seconds = caller.deadline.shrink(service.settings.query_deadline)
     indexed = await service.writer.indexed(options, receipt, seconds)
-    return Added(record, outcome, indexed, receipt.similar, receipt.similar_unchecked)
+    return Added(
+        record, outcome, indexed, receipt.similar, receipt.similar_unchecked, receipt.superseded
+    )
 
 
 async def add_many(
@@ -124,8 +129,10 @@ async def add_many(
 
 def _checked(draft: Draft, namespace: str) -> Draft:
     memory_id = records.check_id(draft.id or uuid.uuid4().hex)
-    checked = content.check(draft.content)
-    return Draft(namespace, memory_id, checked, draft.create_time, draft.update_time)
+    content.check(draft.content)
+    limits.enforce("supersedes", len(draft.supersedes), limits.BATCH_ITEMS, "ids")
+    replaced = tuple(dict.fromkeys(map(records.check_id, draft.supersedes)))
+    return replace(draft, namespace=namespace, id=memory_id, supersedes=replaced)
 
 
 async def _preview(service: Service, draft: Draft, caller: Caller) -> single_add.Preview:
@@ -152,7 +159,10 @@ async def _preview(service: Service, draft: Draft, caller: Caller) -> single_add
         preview.similar, complete = await similar.find(
             IndexSource(service.database, active, deadline),
             Scope(
-                draft.namespace, space=draft.content.space, tenant=caller.tenant(draft.namespace)
+                draft.namespace,
+                space=draft.content.space,
+                tenant=caller.tenant(draft.namespace),
+                holding_at=records.now(),
             ),
             preview.windows,
             thresholds.of(draft.content.type),

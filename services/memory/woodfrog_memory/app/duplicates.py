@@ -7,6 +7,7 @@ from woodfrog_memory.app.caller import Caller
 from woodfrog_memory.app.service import Service
 from woodfrog_memory.ledger.reading import snapshots
 from woodfrog_memory.ledger.reading.reads import Scope
+from woodfrog_memory.model import records
 from woodfrog_memory.search.duplicates import pairs
 from woodfrog_memory.search.duplicates.thresholds import Thresholds
 
@@ -22,7 +23,7 @@ async def list_duplicates(
 ) -> pairs.Report:
     """Without a `threshold`, each memory is held to the one for its type and the space's model."""
     space = space or DEFAULT_SPACE
-    scope = Scope(caller.namespace(namespace), space=space)
+    scope = Scope(caller.namespace(namespace), space=space, holding_at=records.now())
     if threshold is not None and not 0 <= threshold <= 1:
         raise Reason.INVALID_ARGUMENT.error("the threshold must be from 0 to 1")
     generation = service.spaces.live(space).generation

@@ -31,6 +31,8 @@ class SearchRequest:
     filter: filters.Unchecked | None = None
     since: int | None = None
     until: int | None = None
+    as_of: int | None = None
+    include_superseded: bool = False
     now: int | None = None
     timezone: str = ""
     limit: int = 0
@@ -49,6 +51,9 @@ async def search(service: Service, caller: Caller, request: SearchRequest) -> An
     scope = await read.scope_of(service, caller, selection)
     _check(request)
     space = request.space or DEFAULT_SPACE
+    scope = replace(scope, begun_by=request.as_of)
+    if not request.include_superseded:
+        scope = replace(scope, holding_at=records.now() if request.as_of is None else request.as_of)
     query = Query(
         text=request.query,
         now=_local_now(request),

@@ -32,6 +32,8 @@ class Draft:
     #: Only an import sets these two, to keep the times that the memory had.
     create_time: int | None = None
     update_time: int | None = None
+    #: The ids of the memories in its namespace that it replaces.
+    supersedes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

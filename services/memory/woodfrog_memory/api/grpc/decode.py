@@ -5,6 +5,7 @@ everything else, so that every API applies the same rules.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -80,6 +81,10 @@ def draft(memory: pb.Memory, *, keep_times: bool = False) -> Draft:
     return Draft(memory.namespace, memory.id, content(memory), *times)
 
 
+def single_draft(request: pb.AddMemoryRequest) -> Draft:
+    return replace(draft(request.memory), supersedes=tuple(request.supersedes))
+
+
 def drafts(request: pb.BatchAddMemoriesRequest) -> Sequence[Draft]:
     return _Lazy(request.memories, partial(draft, keep_times=request.keep_times))
 
@@ -118,6 +123,8 @@ def search(request: pb.SearchMemoriesRequest) -> SearchRequest:
         filter=_filter(request.filter),
         since=_time(request, "since"),
         until=_time(request, "until"),
+        as_of=_time(request, "as_of"),
+        include_superseded=request.include_superseded,
         now=_time(request, "now"),
         timezone=request.timezone,
         limit=request.limit,

@@ -12,6 +12,7 @@ from woodfrog.errors import Reason
 from woodfrog.v1 import memory_pb2 as pb
 from woodfrog_memory.app.add import Added, BatchAdded
 from woodfrog_memory.app.parts.monitor import SpaceState, Status
+from woodfrog_memory.app.supersede import Superseded
 from woodfrog_memory.app.write import Written
 from woodfrog_memory.ledger.backup.history import BackupRun
 from woodfrog_memory.ledger.embeddings.backlog import State
@@ -53,6 +54,15 @@ def added(result: Added) -> pb.AddMemoryResponse:
         **written(result),
         similar=[pb.Similar(memory=memory(each), score=score) for each, score in result.similar],
         similar_unchecked=result.similar_unchecked,
+        superseded=map(memory, result.superseded),
+    )
+
+
+def superseded(result: Superseded) -> pb.SupersedeMemoryResponse:
+    return pb.SupersedeMemoryResponse(
+        memory=memory(result.successor),
+        outcome=_OUTCOMES[result.outcome],
+        superseded=map(memory, result.ended),
     )
 
 

@@ -18,6 +18,7 @@ from woodfrog_memory.app import (
     reindex,
     search,
     status,
+    supersede,
     verify,
     write,
 )
@@ -33,7 +34,7 @@ class Handlers:
     async def add_memory(self, request: pb.AddMemoryRequest, call: Call) -> pb.AddMemoryResponse:
         added = await add.add(
             *self._writing(request, call),
-            decode.draft(request.memory),
+            decode.single_draft(request),
             on_conflict=decode.on_conflict(request.on_conflict),
             refuse=decode.refuse(request.refuse_duplicates),
         )
@@ -84,6 +85,24 @@ class Handlers:
             *self._writing(request, call), decode.target(request), request.version
         )
         return pb.RollbackMemoryResponse(**encode.written(written))
+
+    async def supersede_memory(
+        self, request: pb.SupersedeMemoryRequest, call: Call
+    ) -> pb.SupersedeMemoryResponse:
+        writing, target = self._writing(request, call), decode.target(request)
+        return encode.superseded(await supersede.supersede(*writing, target, request.by))
+
+    async def get_timeline(
+        self, request: pb.GetTimelineRequest, call: Call
+    ) -> pb.GetTimelineResponse:
+        found, truncated = await supersede.timeline(
+            *self._reading(call),
+            request.namespace,
+            request.id,
+            limit=request.limit,
+            show_deleted=request.show_deleted,
+        )
+        return pb.GetTimelineResponse(memories=map(encode.memory, found), truncated=truncated)
 
     async def delete_memory(
         self, request: pb.DeleteMemoryRequest, call: Call

@@ -64,6 +64,7 @@ def around(view: View, record: Record, count: int) -> tuple[list[Record], list[R
         schema.namespaces.c.name == record.namespace,
         _memory.thread == record.content.thread,
         reads.visible(_memory),
+        reads.holds(_memory),
     ).limit(count)
     before = view.run(thread.where(_memory.key < record.key).order_by(_memory.key.desc())).all()
     after = view.run(thread.where(_memory.key > record.key).order_by(_memory.key)).all()
@@ -98,6 +99,7 @@ def _neighbour(distance: int) -> sa.ColumnElement[Any]:
         sa.select(other.key)
         .where(other.namespace_key == _memory.namespace_key, other.thread == _memory.thread)
         .where(other.key > _memory.key if later else other.key < _memory.key, reads.visible(other))
+        .where(reads.holds(other))
         .order_by(other.key if later else other.key.desc())
         .limit(sa.literal_column("1"))
         .offset(sa.literal_column(str(abs(distance) - 1)))
@@ -106,7 +108,8 @@ def _neighbour(distance: int) -> sa.ColumnElement[Any]:
 
 
 def _in_scope(statement: Statement) -> Statement:
-    return statement.where(reads.IN_NAMESPACES_CHECK, reads.IN_SPACE, reads.visible(_memory))
+    in_place = statement.where(reads.IN_NAMESPACES_CHECK, reads.IN_SPACE)
+    return in_place.where(reads.visible(_memory), reads.holds(_memory))
 
 
 _BYTES = sa.cast(_memory.text, sa.LargeBinary)

@@ -21,6 +21,8 @@ from woodfrog_memory.model.records import Record
 
 # A page stops growing here, which keeps it within gRPC's default receive limit of 4 MiB.
 PAGE_BYTES = 2 << 20
+# Later than any time that a memory can have.
+_NEVER = 1 << 62
 
 _memory, _namespaces, _totals = schema.memories.c, schema.namespaces, schema.keyword_totals
 
@@ -39,12 +41,29 @@ class Scope:
     filter: Filter | None = None
     #: Whose share of the ledger's threads the read uses. See `Caller.tenant`.
     tenant: str = ""
+    #: Leaves out the memories that had ended by this time.
+    holding_at: int | None = None
+    #: Leaves out the memories that began after this time.
+    begun_by: int | None = None
 
 
 def visible(memory: sa.ColumnCollection[str, Any]) -> sa.ColumnElement[bool]:
     """The condition that a memory is neither deleted nor expired at the parameter :now."""
     unexpired = sa.or_(memory.expire_time.is_(None), memory.expire_time > sa.bindparam("now"))
     return sa.and_(memory.delete_time.is_(None), unexpired)
+
+
+def holds(memory: sa.ColumnCollection[str, Any]) -> sa.ColumnElement[bool]:
+    """The condition of a scope's `holding_at` and `begun_by`, which are its parameters.
+
+    It is written so that no index can serve it, and so it never changes a query's plan.
+    """
+    unended = _end(memory) > sa.bindparam("holding_at", type_=sa.BigInteger)
+    return unended & (memory.moment + 0 <= sa.bindparam("begun_by", type_=sa.BigInteger))
+
+
+def _end(memory: sa.ColumnCollection[str, Any]) -> sa.ColumnElement[int]:
+    return sa.func.coalesce(memory.valid_until, sa.literal_column(str(_NEVER)))
 
 
 def in_tree(prefix: str) -> sa.ColumnElement[bool]:
@@ -79,6 +98,8 @@ class View:
             "namespaces": self.namespace_keys,
             "space": scope.space,
             "now": records.now(),
+            "holding_at": -_NEVER if scope.holding_at is None else scope.holding_at,
+            "begun_by": _NEVER if scope.begun_by is None else scope.begun_by,
         }
         # A search runs some statements several times, and building one costs more than running it.
         self._filtered: dict[tuple[Statement, bool], Statement] = {}
@@ -90,7 +111,7 @@ class View:
         return view
 
     def run(self, statement: Statement, **parameters: Any) -> sa.CursorResult[*tuple[Any, ...]]:
-        """Run a statement that may use the parameters :namespaces, :space and :now."""
+        """Run a statement that may use :namespaces, :space, :now and those of `holds`."""
         return self.connection.execute(statement, self._parameters | parameters)
 
     def filter_is_ready(self) -> bool:
@@ -113,6 +134,8 @@ class View:
         query = (
             sa.select(*columns).select_from(schema.memories).where(IN_NAMESPACES, visible(_memory))
         )
+        if (self.scope.holding_at, self.scope.begun_by) != (None, None):
+            query = query.where(holds(_memory))
         return self.filtered(query.where(IN_SPACE) if self.scope.space else query, finding=True)
 
     def count(self) -> int:
@@ -148,7 +171,7 @@ def get(connection: sa.Connection, namespace: str, memory_id: str, show_deleted:
 def same_text(
     connection: sa.Connection, namespace: str, but_ids: Sequence[str], text: str
 ) -> list[Record]:
-    """The first few other memories of a namespace with exactly this text."""
+    """A few other memories of a namespace that have exactly this text, and have not ended."""
     wanted = {
         "namespace": namespace,
         "ids": but_ids,
@@ -220,4 +243,5 @@ _SAME_TEXT = rows.CURRENT.where(
     _memory.text_hash == sa.bindparam("hash"),
     ~among_parameter(_memory.id, "ids"),
     visible(_memory),
+    _end(_memory) > sa.bindparam("now"),
 ).limit(5)

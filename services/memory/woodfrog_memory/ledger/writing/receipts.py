@@ -35,6 +35,8 @@ class Receipt:
     similar: list[tuple[Record, float]] = field(default_factory=list)
     similar_unchecked: str = ""
     remaining_below: int = 0
+    #: The memories that the write ended.
+    superseded: list[Record] = field(default_factory=list)
     #: What has yet to be indexed of the written memories. It is not saved with the receipt.
     marked: Collection[marks.Mark] = ()
 
@@ -57,6 +59,7 @@ def once(connection: sa.Connection, request: Request, write: Write) -> Receipt:
             "similar": [[*_reference(record), score] for record, score in receipt.similar],
             "similar_unchecked": receipt.similar_unchecked,
             "remaining_below": receipt.remaining_below,
+            "superseded": [_reference(record) for record in receipt.superseded],
         }
         connection.execute(
             _table.insert(),
@@ -83,7 +86,8 @@ def find(connection: sa.Connection, request: Request) -> Receipt | None:
             "this request id was already used for a different request; nothing was changed"
         )
     reply = json.loads(saved.reply_json)
-    references = [*reply["written"], *reply["similar"]]
+    superseded = reply.get("superseded", [])
+    references = [*reply["written"], *reply["similar"], *superseded]
     stored = rows.by_name(connection, [(reference[0], reference[1]) for reference in references])
 
     def record(namespace: str, memory_id: str, version: int) -> Record:
@@ -98,6 +102,7 @@ def find(connection: sa.Connection, request: Request) -> Receipt | None:
         similar=[(record(*name), score) for *name, score in reply["similar"]],
         similar_unchecked=reply["similar_unchecked"],
         remaining_below=reply.get("remaining_below", 0),
+        superseded=[record(*name) for name in superseded],
     )
 
 

@@ -44,11 +44,12 @@ def add(
 ) -> Receipt:
     receipt = writes.add(connection, [draft], on_conflict, refuse_exact=bool(refuse))
     ((record, outcome),) = receipt.written
-    others = [pair for pair in preview.similar if pair[0].id != draft.id]
+    own = [draft.id, *draft.supersedes]
+    others = [pair for pair in preview.similar if pair[0].id not in own]
     near = reads.still_current(connection, others)
     if refuse == "near" and outcome is not Outcome.UNCHANGED:
         _refuse_near(near, preview.problem)
-    twins = reads.same_text(connection, draft.namespace, [draft.id], draft.content.text)
+    twins = reads.same_text(connection, draft.namespace, own, draft.content.text)
     similar = [(twin, 1.0) for twin in twins] + [pair for pair in near if pair[0] not in twins]
     _update_backlog(connection, record, preview)
     unchecked = preview.problem.reason if preview.problem else ""

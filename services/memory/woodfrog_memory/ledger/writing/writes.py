@@ -11,10 +11,10 @@ from woodfrog import limits
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog_memory.ledger import rows
 from woodfrog_memory.ledger.reading import reads
-from woodfrog_memory.ledger.writing import erasure, versions
+from woodfrog_memory.ledger.writing import erasure, succession, versions
 from woodfrog_memory.ledger.writing.receipts import Receipt
 from woodfrog_memory.ledger.writing.versions import Step
-from woodfrog_memory.model import abandonment, records
+from woodfrog_memory.model import abandonment, records, validity
 from woodfrog_memory.model.changes import Draft, OnConflict, Target, naming_item
 from woodfrog_memory.model.content import JsonDigest, check, json_digest, same
 from woodfrog_memory.model.records import Content, Outcome, Record
@@ -38,24 +38,36 @@ def add(
     stored, erased = rows.by_name(connection, set(names)), versions.last_erased(connection, names)
     # The new versions of each memory. They are all planned first, and then stored in bulk.
     chains: dict[rows.Name, list[Record]] = {}
-    planned = []
+    plan = succession.Succession(connection, now, stored, chains)
+    planned, ended = [], []
     for item, (name, draft) in enumerate(zip(names, drafts, strict=True)):
         abandonment.check()
         with naming_item(item if batch else None):
             old = chains[name][-1] if name in chains else stored.get(name)
             step, outcome = _plan_add(old, erased.get(name, 0), draft, on_conflict, now, digest)
+            replaced, content = plan.end(draft.supersedes, by=step.new)
+            ended += replaced
+            if content != step.new.content:  # it arrived late, and has a successor already
+                draft = replace(draft, content=content)
+                step, outcome = _plan_add(old, erased.get(name, 0), draft, on_conflict, now, digest)
             if outcome is not Outcome.UNCHANGED:
+                validity.check_times(old, step.new, copied=batch)
                 if refuse_exact and (twin := _twin(connection, draft, chains, now)):
                     raise duplicate(twin, "has the same text")
                 chains.setdefault(name, []).append(step.new)
         planned.append((step.new, outcome))
-    steps = [Step(stored.get(name), chain[-1], chain[:-1]) for name, chain in chains.items()]
-    keys = {(new.namespace, new.id): new.key for new in versions.save(connection, steps)}
+    # An item of a batch may name a successor that comes in a later item, or a later batch.
+    for item, name in enumerate(names):
+        if name in chains:
+            with naming_item(item if batch else None):
+                plan.check_link(chains[name][-1])
+    keys = {(new.namespace, new.id): new.key for new in versions.save(connection, plan.steps())}
     return Receipt(
         [
             (replace(record, key=keys.get(name, record.key)), outcome)
             for name, (record, outcome) in zip(names, planned, strict=True)
-        ]
+        ],
+        superseded=ended,
     )
 
 
@@ -88,7 +100,7 @@ def _twin(
     for chain in chains.values():
         twin = chain[-1]
         same_place = twin.content.text == text and twin.namespace == namespace
-        if same_place and twin.id != draft.id and twin.visible(now):
+        if same_place and twin.id != draft.id and validity.is_current(twin, now):
             return twin
     return None
 
@@ -101,7 +113,23 @@ def duplicate(existing: Record, how: str) -> WoodfrogError:
 
 def update(connection: sa.Connection, target: Target, changes: Mapping[str, Any]) -> Receipt:
     old = _load(connection, target, show_deleted=False)
+    if changes.get("valid_until", 0) is None:  # what holds again has no successor
+        changes = {"superseded_by": "", **changes}
     return _revise(connection, old, check(replace(old.content, **changes)))
+
+
+def supersede(connection: sa.Connection, target: Target, by: str) -> Receipt:
+    """The receipt's one written memory is the successor, with the whole write's outcome."""
+    old = _load(connection, target, show_deleted=False)
+    new = _load(connection, Target(target.namespace, by), show_deleted=False)
+    stored = {(each.namespace, each.id): each for each in (old, new)}
+    plan = succession.Succession(connection, records.now(), stored, {})
+    ended, content = plan.end([old.id], by=new)
+    if content != new.content:
+        new = plan.revise(new, content)
+        plan.check_link(new)
+    outcome = Outcome.UPDATED if versions.save(connection, plan.steps()) else Outcome.UNCHANGED
+    return Receipt([(new, outcome)], superseded=ended)
 
 
 def undelete(connection: sa.Connection, target: Target) -> Receipt:
@@ -113,7 +141,7 @@ def roll_back(connection: sa.Connection, target: Target, version: int) -> Receip
     old = _load(connection, target, show_deleted=True)
     if (earlier := rows.at_version(connection, old, version)) is None:
         raise Reason.NOT_FOUND.error(f"the memory {old.id!r} has no version {version}")
-    return _revise(connection, old, _unexpired(earlier))
+    return _revise(connection, old, _unexpired(earlier), restoring=True)
 
 
 def delete(
@@ -204,9 +232,12 @@ def _plan_revision(
     return Step(old, new), Outcome.UPDATED
 
 
-def _revise(connection: sa.Connection, old: Record, content: Content) -> Receipt:
-    step, outcome = _plan_revision(old, content, records.now())
+def _revise(
+    connection: sa.Connection, old: Record, content: Content, *, restoring: bool = False
+) -> Receipt:
+    step, outcome = _plan_revision(old, content, now := records.now())
     if outcome is not Outcome.UNCHANGED:
+        succession.check_revision(connection, old, step.new, now, restoring=restoring)
         versions.save(connection, [step])
     return Receipt([(step.new, outcome)])
 
