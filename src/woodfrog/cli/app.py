@@ -32,6 +32,7 @@ COMMANDS = {
         "count": "reading:count",
         "namespaces": "reading:namespaces",
         "update": "writing:update",
+        "supersede": "writing:supersede",
         "history": "reading:history",
         "rollback": "writing:rollback",
         "duplicates": "reading:duplicates",

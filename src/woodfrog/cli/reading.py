@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from woodfrog import records
+from woodfrog import limits, records
 from woodfrog.cli.options import Children, Id, Namespace, Space, connected, json_object, time_option
 from woodfrog.cli.output import Output, Whole, counted
 from woodfrog.client import Client
@@ -42,6 +42,13 @@ def _state(memory: records.Memory) -> str:
     return "expired" if memory.expire_time and memory.expire_time <= datetime.now(UTC) else "live"
 
 
+def _marked(memory: records.Memory, text: str) -> str:
+    """A text, with a mark before it if its memory has an end."""
+    if not (end := memory.valid_until):
+        return text
+    return type(text)(f"[until {end.date()}] {text}")
+
+
 def _passage(hit: records.Hit) -> str:
     passage, text = hit.passage, hit.memory.text
     if not passage.text:  # the service is older than this command
@@ -73,6 +80,10 @@ def search(
     space: Space = None,
     since: Annotated[datetime | None, time_option("Only from this time on.")] = None,
     until: Annotated[datetime | None, time_option("Only before this time.")] = None,
+    as_of: Annotated[datetime | None, time_option("Only what held at this time.")] = None,
+    include_superseded: Annotated[
+        bool, typer.Option("--include-superseded", help="Include memories that have ended.")
+    ] = False,
     now: Annotated[datetime | None, time_option('What "yesterday" is counted from.')] = None,
     timezone: Annotated[
         str | None,
@@ -105,6 +116,8 @@ def search(
         space=space,
         since=since,
         until=until,
+        as_of=as_of,
+        include_superseded=include_superseded,
         now=now,
         timezone=timezone,
         on_degraded=_ON_DEGRADED[on_degraded],
@@ -121,9 +134,9 @@ def search(
             for memory in (*hit.before, hit.memory, *hit.after):
                 where = [memory.namespace] * include_children + [memory.id]
                 if memory is hit.memory:
-                    yield [f"{hit.score:.3f}", *where, _passage(hit)]
+                    yield [f"{hit.score:.3f}", *where, _marked(memory, _passage(hit))]
                 else:
-                    yield ["", *where, memory.text]
+                    yield ["", *where, _marked(memory, memory.text)]
             if explain:
                 parts = [f"{name} {part:+.3f}" for name, part in hit.explanation.parts.items()]
                 yield [""] * (2 + include_children) + ["= " + ", ".join(parts)]
@@ -185,7 +198,8 @@ def list_memories(
     def show() -> None:
         headers = ["namespace"] * include_children + ["id"] + ["state"] * show_deleted + ["text"]
         rows = (
-            [_state(memory) if name == "state" else getattr(memory, name) for name in headers]
+            [_state(memory) if name == "state" else getattr(memory, name) for name in headers[:-1]]
+            + [_marked(memory, memory.text)]
             for memory in memories
         )
         if not out.table(headers, rows):
@@ -235,14 +249,48 @@ def history(
     id: Id,
     namespace: Namespace = DEFAULT,
     limit: Annotated[int | None, typer.Option(help="The most to show. By default, all.")] = None,
+    timeline: Annotated[
+        bool, typer.Option("--timeline", help="Show only the timeline, with --json too.")
+    ] = False,
 ) -> None:
-    """Show a memory at each of its versions, newest first."""
+    """Show a memory at each of its versions, and the timeline of a fact that has changed."""
+
+    def chain() -> records.Timeline:
+        most = min(limit or limits.PAGE_ITEMS, limits.PAGE_ITEMS)
+        return frog.timeline(id, namespace=namespace, limit=most, show_deleted=True)
+
+    if timeline:
+        out.result(found := chain(), lambda: _show_timeline(out, found, id))
+        return
     revisions = frog.history(id, namespace=namespace, limit=limit)
     rows = [
         (new.version, new.delete_time or new.update_time, _change(old, new), new.text)
         for new, old in itertools.zip_longest(revisions, revisions[1:])
     ]
-    out.result(revisions, lambda: out.table(["version", "time", "change", "text"], rows))
+
+    def show() -> None:
+        out.table(["version", "time", "change", "text"], rows)
+        if len((found := chain()).memories) > 1:
+            out.line("\nTimeline:")
+            _show_timeline(out, found, id)
+
+    out.result(revisions, show)
+
+
+def _show_timeline(out: Output, timeline: records.Timeline, asked: str) -> None:
+    rows = [
+        (
+            ">" * (memory.id == asked),
+            memory.event_time or memory.create_time,
+            memory.valid_until,
+            memory.id,
+            memory.text if _state(memory) == "live" else f"[{_state(memory)}] {memory.text}",
+        )
+        for memory in timeline.memories
+    ]
+    out.table(["", "from", "until", "id", "text"], rows)
+    if timeline.truncated:
+        out.note("The timeline goes on. Ask for the history of its first or last memory.")
 
 
 def _change(old: records.Memory | None, new: records.Memory) -> str:

@@ -1,5 +1,6 @@
 """The commands that store and change memories."""
 
+import shlex
 import sys
 from typing import Annotated, Any, Literal
 
@@ -43,6 +44,16 @@ def _report(out: Output, written: records.Written, dry_run: bool, updated: str =
         out.warn("It is found by keyword now, and by meaning once the embedder gets to it.")
 
 
+def _show_ended(
+    out: Output, new: records.Memory, ended: list[records.Memory], dry_run: bool
+) -> None:
+    if ended and not out.as_json:
+        out.line(f"\nIt {'would supersede' if dry_run else 'supersedes'} these, which stay stored:")
+        out.table(["until", "id", "text"], [(old.valid_until, old.id, old.text) for old in ended])
+    if ended and new.superseded_by:
+        out.note(f"It is superseded itself, by {one_line(new.superseded_by)}.")
+
+
 @connected
 @with_field_options
 def add(
@@ -55,6 +66,10 @@ def add(
     id: Annotated[str | None, typer.Option(help="Its id. By default, one is generated.")] = None,
     *,
     details: Details,
+    supersedes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="A memory that this one replaces. Repeat it for more."),
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the memory that has this id.")
     ] = False,
@@ -70,6 +85,7 @@ def add(
         _text(text),
         namespace=namespace,
         id=id,
+        supersedes=supersedes,
         overwrite=overwrite,
         refuse_duplicates=refuse_duplicates,
         request_id=request_id,
@@ -77,12 +93,43 @@ def add(
         **details,
     )
     _report(out, added, dry_run)
+    _show_ended(out, added.memory, added.superseded, dry_run)
     if added.similar_unchecked:
         out.warn(f"Near-duplicates were not fully checked [{added.similar_unchecked}].")
     if added.similar and not out.as_json:
         out.line("\nIt resembles these, which are kept too:")
         rows = [(f"{s.score:.3f}", s.memory.id, s.memory.text) for s in added.similar]
         out.table(["similarity", "id", "text"], rows)
+        if not dry_run:
+            words = ["woodfrog", "supersede", "ID", "--by", added.memory.id]
+            words += ["-n", namespace] * (namespace != DEFAULT)
+            out.note(f"If it replaces one of them: {one_line(shlex.join(words))}")
+
+
+@connected
+def supersede(
+    frog: Client,
+    out: Output,
+    id: Annotated[str, typer.Argument(metavar="ID", help="The memory that no longer holds.")],
+    by: Annotated[str, typer.Option(metavar="ID", help="The memory that replaces it.")],
+    namespace: Namespace = DEFAULT,
+    if_version: IfVersion = None,
+    request_id: RequestId = None,
+    dry_run: DryRun = False,
+) -> None:
+    """End one memory at the time when another begins."""
+    done = frog.supersede(
+        id,
+        by=by,
+        namespace=namespace,
+        if_version=if_version,
+        request_id=request_id,
+        validate_only=dry_run,
+    )
+    effect = "would be superseded" if dry_run else "is now superseded"
+    effect = effect if done.superseded else "was already superseded"
+    out.result(done, f"{one_line(id)} {effect} by {one_line(by)} in {namespace}")
+    _show_ended(out, done.memory, done.superseded, dry_run)
 
 
 @connected

@@ -1,5 +1,6 @@
 """What the tools return. A model pays for every character, so a field that is not set is absent."""
 
+from datetime import datetime
 from typing import Any, NotRequired, cast
 
 from typing_extensions import TypedDict
@@ -22,6 +23,9 @@ class Excerpt(TypedDict):
     type: NotRequired[str]
     author: NotRequired[str]
     role: NotRequired[str]
+    #: When it stopped being true, and the id of the memory that replaced it.
+    valid_until: NotRequired[str]
+    superseded_by: NotRequired[str]
 
 
 class Hit(Excerpt):
@@ -67,6 +71,8 @@ class Memory(TypedDict):
     role: NotRequired[str]
     event_time: NotRequired[str]
     expire_time: NotRequired[str]
+    valid_until: NotRequired[str]
+    superseded_by: NotRequired[str]
     create_time: NotRequired[str]
     update_time: NotRequired[str]
     delete_time: NotRequired[str]
@@ -79,6 +85,8 @@ class Effect(TypedDict):
     version: int
     outcome: str
     notice: NotRequired[str]
+    #: The memories that it ended.
+    superseded: NotRequired[list[Excerpt]]
     similar: NotRequired[list[Excerpt]]
 
 
@@ -102,7 +110,7 @@ class Status(TypedDict):
 
 def whole(memory: records.Memory) -> Memory:
     fields = {
-        name: value.isoformat(timespec="seconds") if name.endswith("_time") else value
+        name: value.isoformat(timespec="seconds") if isinstance(value, datetime) else value
         for name, value in vars(memory).items()
         if name in Memory.__annotations__ and value not in (None, [], {})
     }
@@ -125,6 +133,10 @@ def excerpt(memory: records.Memory, characters: int) -> Excerpt:
         brief["author"] = memory.author
     if memory.role:
         brief["role"] = memory.role
+    if memory.valid_until:
+        brief["valid_until"] = memory.valid_until.isoformat(timespec="minutes")
+    if memory.superseded_by:
+        brief["superseded_by"] = memory.superseded_by
     return brief
 
 
@@ -153,6 +165,10 @@ def effect(written: records.Written) -> Effect:
     if not written.indexed:
         result["notice"] = "It is stored. For now recall finds it by its words, not by meaning."
     return result
+
+
+def note(effect: Effect, words: str) -> None:
+    effect["notice"] = f"{effect.get('notice', '')} {words}".lstrip()
 
 
 def deletion(deleted: records.Deleted) -> Effect:

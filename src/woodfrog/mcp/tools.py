@@ -12,6 +12,10 @@ from woodfrog.mcp.arguments import Time
 
 _SIMILAR_CHARACTERS = 300
 _PROBLEM_CHARACTERS = 2000
+_STILL_ENDED = (
+    "What it superseded has not come back. If that is still true, recall it with "
+    "include_superseded, and undo it by its id."
+)
 _DATE = "A date, or a date and time; UTC if it has no offset."
 
 Id = Annotated[str, Field(description="The memory's id, from remember or recall.")]
@@ -47,11 +51,16 @@ class Tools:
         event_time: Annotated[Time | None, Field(description=f"When it happened. {_DATE}")] = None,
         author: Annotated[str | None, Field(description="The name of who said it.")] = None,
         role: Annotated[Role | None, Field(description="As what it was said.")] = None,
+        supersedes: Annotated[
+            list[str] | None,
+            Field(description="Ids of the memories that were true until this fact replaced them."),
+        ] = None,
     ) -> results.Effect:
         """Store a new memory, and return its id.
 
-        Nothing is merged or replaced. Memories that resemble it come back in `similar`: if one of
-        them is now wrong or redundant, update or forget it by its id.
+        If it is a change, such as a new home, job, dose or preference, give the old fact's id in
+        `supersedes`. Nothing else is merged or replaced. Memories that resemble it come back in
+        `similar`: if one is no longer true, supersede it, and if one is redundant, forget it.
         """
         added = await self._client.add(
             text,
@@ -64,14 +73,15 @@ class Tools:
             event_time=event_time,
             author=author,
             role=role,
+            supersedes=supersedes,
         )
-        effect = results.effect(added)
+        effect = _with_ended(results.effect(added), added.memory, added.superseded)
         if added.similar:
             similar = [results.excerpt(each.memory, _SIMILAR_CHARACTERS) for each in added.similar]
             effect["similar"] = budget.leading(similar, budget.USUAL)
             if more := len(similar) - len(effect["similar"]):
                 rest = f"Similar memories left out: {more}. Recall this text to see them."
-                effect["notice"] = f"{effect.get('notice', '')} {rest}".lstrip()
+                results.note(effect, rest)
         return effect
 
     async def recall(
@@ -88,6 +98,13 @@ class Tools:
         role: Annotated[Role | None, Field(description="Only what was said in this role.")] = None,
         since: Annotated[Time | None, Field(description=f"Only from then on. {_DATE}")] = None,
         until: Annotated[Time | None, Field(description=f"Only before then. {_DATE}")] = None,
+        as_of: Annotated[
+            Time | None,
+            Field(description=f"For a question about the past: what held then. {_DATE}"),
+        ] = None,
+        include_superseded: Annotated[
+            bool, Field(description="Also facts that are no longer true, to see what changed.")
+        ] = False,
         now: Annotated[
             Time | None, Field(description=f"What 'yesterday' in the query counts from. {_DATE}")
         ] = None,
@@ -105,7 +122,7 @@ class Tools:
 
         The hits are the closest that exist, and `relevance`, from 0 to 1, says how likely each
         is to bear on the query. If there is a `notice`, read it: the answer is incomplete, or
-        nothing relevant is known.
+        nothing relevant is known. Facts that were superseded are left out, unless you ask.
         """
         names, filter = _given(type=type, tags=tag, author=author), {}
         if names:
@@ -115,6 +132,8 @@ class Tools:
                 limit=spellings.CLOSEST,
                 since=since,
                 until=until,
+                as_of=as_of,
+                include_superseded=include_superseded,
                 on_degraded="allow_empty",
             )
             filter = {key: {"$in": spellings.of(name, key, closest)} for key, name in names.items()}
@@ -126,12 +145,15 @@ class Tools:
             filter=filter | _given(role=role),
             since=since,
             until=until,
+            as_of=as_of,
+            include_superseded=include_superseded,
             now=now,
             timezone=timezone,
             min_relevance=min_relevance,
         )
         hint = spellings.hint(list(names), closest) if names and not found.hits else ""
-        hint = hint or results.nothing_known(found, filtered=bool(names or role or since or until))
+        filtered = bool(names or role or since or until or as_of)
+        hint = hint or results.nothing_known(found, filtered=filtered)
         return budget.fit(found, max_characters, offset, hint)
 
     async def get(
@@ -169,7 +191,7 @@ class Tools:
         role: Role | None = None,
         if_version: IfVersion = None,
         clear: Annotated[
-            list[Literal["type", "tags", "metadata", "author", "role"]] | None,
+            list[Literal["type", "tags", "metadata", "author", "role", "valid_until"]] | None,
             Field(description="Fields to empty. A blank value leaves a field as it is."),
         ] = None,
     ) -> results.Effect:
@@ -190,11 +212,30 @@ class Tools:
             )
         )
 
+    async def supersede(
+        self,
+        id: Annotated[str, Field(description="The id of the memory that is no longer true.")],
+        by: Annotated[str, Field(description="The id of the newer memory that replaces it.")],
+    ) -> results.Effect:
+        """Mark a fact as replaced by a newer one, such as an old address after a move.
+
+        Both must be about the same person or thing. The old one stays, for questions about the
+        past, and `undo` on its id makes it hold again.
+        """
+        done = await self._client.supersede(id, by=by, namespace=self._namespace)
+        old = (done.superseded or [await self._client.get(id, namespace=self._namespace)])[0]
+        effect = results.Effect(id=old.id, version=old.version, outcome=done.outcome)
+        return _with_ended(effect, done.memory, done.superseded)
+
     async def forget(self, id: Id, if_version: IfVersion = None) -> results.Effect:
         """Delete one memory by its id. `undo` brings it back, until the retention period ends."""
-        return results.deletion(
+        replaced = await self._client.count(namespace=self._namespace, filter={"superseded_by": id})
+        effect = results.deletion(
             await self._client.delete(id, namespace=self._namespace, if_version=if_version)
         )
+        if replaced:
+            results.note(effect, _STILL_ENDED)
+        return effect
 
     async def undo(
         self,
@@ -203,7 +244,7 @@ class Tools:
             int | None, Field(description="Go back to this version, from history, instead.")
         ] = None,
     ) -> results.Effect:
-        """Reverse the last remember, update or forget of one memory.
+        """Reverse the last remember, update, supersede or forget of one memory.
 
         An undo is a change too, so a second one reverses the first. To go further back, name a
         version.
@@ -264,6 +305,19 @@ class Tools:
                 return wanted[:count]
             # The service lists from the newest, so those in between must be fetched too.
             limit = max(limit + 1, newest[0].version - before + 1 + count)
+
+
+def _with_ended(
+    effect: results.Effect, new: records.Memory, ended: list[records.Memory]
+) -> results.Effect:
+    if ended:
+        excerpts = [results.excerpt(old, _SIMILAR_CHARACTERS) for old in ended]
+        effect["superseded"] = budget.leading(excerpts, budget.USUAL // 4)
+        if more := len(ended) - len(effect["superseded"]):
+            results.note(effect, f"It superseded {more} more.")
+        if new.superseded_by:
+            results.note(effect, f"The later memory {new.superseded_by!r} supersedes the new one.")
+    return effect
 
 
 def _given(**fields: Any) -> dict[str, Any]:

@@ -67,7 +67,7 @@ def post(url, **headers):
 
 async def live_a_memorys_life(agent):
     tools = {tool.name: tool for tool in (await agent.client.list_tools()).tools}
-    assert " ".join(tools) == "remember recall get update forget undo history status"
+    assert " ".join(tools) == "remember recall get update supersede forget undo history status"
     assert all(tool.description and tool.output_schema for tool in tools.values())
 
     added = await agent.call("remember", text="Ana has a dog", metadata={"n": 2**60})
@@ -84,6 +84,36 @@ async def live_a_memorys_life(agent):
     revisions = (await agent.call("history", id=id))["revisions"]
     assert ["delete_time" in revision for revision in revisions] == [False, True, False, False]
     assert (await agent.call("status"))["memory_count"] == 1
+
+
+async def test_an_agent_replaces_a_fact_looks_back_and_undoes_it(shared_stack, namespace):
+    async with in_process(shared_stack.target, namespace) as agent:
+
+        async def homes(**arguments):
+            hits = (await agent.call("recall", query="Ana lives", **arguments))["hits"]
+            return {hit["id"]: hit.get("valid_until") for hit in hits}
+
+        old = (await agent.call("remember", text="Ana lives in Porto", event_time="2024-03-01"))[
+            "id"
+        ]
+        moved = {"text": "Ana lives in Lisbon", "event_time": "2024-06-01"}
+        new = await agent.call("remember", **moved, supersedes=[old])
+        june = "2024-06-01T00:00+00:00"
+        assert [(each["id"], each["valid_until"]) for each in new["superseded"]] == [(old, june)]
+        assert await homes(as_of="") == {new["id"]: None}
+        assert await homes(as_of="2024-04-01") == {old: june}
+        assert await homes(include_superseded=True) == {old: june, new["id"]: None}
+        assert (await agent.call("get", id=old))["superseded_by"] == new["id"]
+
+        await agent.call("undo", id=old)
+        assert await homes() == {old: None, new["id"]: None}
+        for outcome in ("updated", "unchanged"):
+            done = await agent.call("supersede", id=old, by=new["id"])
+            assert (done["id"], done["version"], done["outcome"]) == (old, 4, outcome)
+        assert "cycle" in await agent.fail("supersede", id=new["id"], by=old)
+        assert "has not come back" in (await agent.call("undo", id=new["id"]))["notice"]
+        await agent.call("update", id=old, clear=["valid_until"])
+        assert await homes() == {old: None}
 
 
 async def test_every_tool_works_over_stdio(shared_stack, namespace):
