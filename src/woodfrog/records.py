@@ -421,6 +421,8 @@ class SupervisedEmbedder:
     runtime: str | None
     decision: Decision | None
     last_exit: Exit | None
+    #: It was started before an upgrade or a change of its settings, and needs a restart for them.
+    outdated: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

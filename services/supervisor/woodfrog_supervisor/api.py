@@ -73,6 +73,7 @@ def _embedder(watched: Watched) -> pb.SupervisedEmbedder:
         phase=watched.phase,
         progress=watched.answer.progress,
         pid=watched.instance.pid,
+        outdated=watched.instance.outdated,
         model=watched.answer.model,
         runtime=watched.answer.runtime,
         decision=_decision(watched.verdict),

@@ -66,6 +66,7 @@ async def _serve(settings: SupervisorSettings, journal: Journal) -> None:
                 held.enter_context(Webhook(settings, supervisor, cluster))
         else:
             host = ProcessDriver(settings)
+            held.callback(host.leave)
             supervisor = Supervisor(settings, host, journal)
             steps = {"trim_log": lambda: asyncio.to_thread(host.trim_log)}
         steps |= {"look": supervisor.look, "act": supervisor.act, "save": journal.save}

@@ -52,6 +52,8 @@ class Instance:
     usage: Usage | None = None
     address: str | None = None
     pid: int = 0
+    #: It was started by another version, or with other settings, than its successor would be.
+    outdated: bool = False
     last_exit: Exit | None = None
     #: A pod's UID and resource version, which a delete must match.
     revision: tuple[str, str] = ("", "")

@@ -141,6 +141,8 @@ def _supervisor_rows(status: records.SupervisorStatus) -> Iterator[Row]:
         ]
         style = "green" if embedder.phase == "ready" else "yellow"
         yield "embedder", ", ".join(str(fact) for fact in facts if fact), style
+        if embedder.outdated:
+            yield "", "OUTDATED: `woodfrog restart` gives it the new version or settings", "yellow"
         if decision := embedder.decision:
             yield "policy", f"{decision.action} [{decision.reason}]: {decision.message}", ""
         if last := embedder.last_exit:

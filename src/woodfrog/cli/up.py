@@ -80,8 +80,10 @@ class _Trio:
             under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
             if not under_nohup:
                 signal.signal(number, lambda received, _frame: self._signals.append(received))
-        # Imported here, since it needs an extra, and the help does not.
-        from woodfrog.serving.incarnation import running_embedder, terminate
+        # Imported here, since they need an extra, and the help does not.
+        import psutil
+
+        from woodfrog.serving.incarnation import running_embedder, terminate, uptime
 
         earlier = running_embedder(self._settings.data)
         whole = False
@@ -102,6 +104,8 @@ class _Trio:
                 if not supervising and self._supervisor.is_displaced():
                     self._say("The embedder is left to the supervisor that took over.")
                 else:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        self._announce_stop(uptime(embedder))
                     terminate(embedder, GRACE_SECONDS)
         self._say("Woodfrog has stopped.")
 
@@ -114,6 +118,13 @@ class _Trio:
             )
             return False
         return bool(port)
+
+    def _announce_stop(self, uptime: float) -> None:
+        if uptime < self._settings.min_uptime:
+            self._say(
+                f"embedder: stopped with the rest, though it is only {duration(uptime)} old; the "
+                "next start loads it again. Under `woodfrog serve supervisor` it outlives a stop."
+            )
 
     def _start(self, child: Child) -> bool:
         """Start a child and wait until it serves. False if a signal came first."""

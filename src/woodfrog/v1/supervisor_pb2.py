@@ -26,35 +26,35 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cwoodfrog/v1/supervisor.proto\x12\x0bwoodfrog.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\x01\n\x08\x44\x65\x63ision\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x65mbedder\x18\x02 \x01(\t\x12#\n\x06\x61\x63tion\x18\x03 \x01(\x0e\x32\x13.woodfrog.v1.Action\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x0f\n\x07message\x18\x05 \x01(\t\x12)\n\x06uptime\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\'\n\x04wait\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07trigger\x18\x08 \x01(\t\"_\n\x04\x45xit\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\x04\x63ode\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x11\n\tlog_lines\x18\x03 \x03(\tB\x07\n\x05_code\"\xea\x01\n\x12SupervisedEmbedder\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05phase\x18\x02 \x01(\t\x12\x10\n\x08progress\x18\x03 \x01(\t\x12\x0b\n\x03pid\x18\x04 \x01(\x03\x12)\n\x06uptime\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\r\n\x05model\x18\x06 \x01(\t\x12\x0f\n\x07runtime\x18\x07 \x01(\t\x12\'\n\x08\x64\x65\x63ision\x18\x08 \x01(\x0b\x32\x15.woodfrog.v1.Decision\x12$\n\tlast_exit\x18\t \x01(\x0b\x32\x11.woodfrog.v1.Exit\"\x93\x01\n\x0c\x43\x61naryStatus\x12\n\n\x02ok\x18\x01 \x01(\x08\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\x31\n\rlast_run_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x35\n\x11last_success_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"#\n!SupervisorServiceGetStatusRequest\"\xfe\x01\n\"SupervisorServiceGetStatusResponse\x12\x0b\n\x03pid\x18\x01 \x01(\x03\x12.\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\nmin_uptime\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x32\n\tembedders\x18\x04 \x03(\x0b\x32\x1f.woodfrog.v1.SupervisedEmbedder\x12)\n\x06\x63\x61nary\x18\x05 \x01(\x0b\x32\x19.woodfrog.v1.CanaryStatus\x12\r\n\x05\x65rror\x18\x06 \x01(\t\"9\n\x0eRestartRequest\x12\x10\n\x08\x65mbedder\x18\x01 \x01(\t\x12\x15\n\rvalidate_only\x18\x02 \x01(\x08\"M\n\x0fRestartResponse\x12\'\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x15.woodfrog.v1.Decision\x12\x11\n\trestarted\x18\x02 \x01(\x08\"=\n\x14ListDecisionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListDecisionsResponse\x12(\n\tdecisions\x18\x01 \x03(\x0b\x32\x15.woodfrog.v1.Decision\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*j\n\x06\x41\x63tion\x12\x16\n\x12\x41\x43TION_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x41\x43TION_START\x10\x01\x12\x11\n\rACTION_REFUSE\x10\x02\x12\x0f\n\x0b\x41\x43TION_KEEP\x10\x03\x12\x12\n\x0e\x41\x43TION_RESTART\x10\x04\x32\x9f\x02\n\x11SupervisorService\x12l\n\tGetStatus\x12..woodfrog.v1.SupervisorServiceGetStatusRequest\x1a/.woodfrog.v1.SupervisorServiceGetStatusResponse\x12\x44\n\x07Restart\x12\x1b.woodfrog.v1.RestartRequest\x1a\x1c.woodfrog.v1.RestartResponse\x12V\n\rListDecisions\x12!.woodfrog.v1.ListDecisionsRequest\x1a\".woodfrog.v1.ListDecisionsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cwoodfrog/v1/supervisor.proto\x12\x0bwoodfrog.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\x01\n\x08\x44\x65\x63ision\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x65mbedder\x18\x02 \x01(\t\x12#\n\x06\x61\x63tion\x18\x03 \x01(\x0e\x32\x13.woodfrog.v1.Action\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x0f\n\x07message\x18\x05 \x01(\t\x12)\n\x06uptime\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\'\n\x04wait\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07trigger\x18\x08 \x01(\t\"_\n\x04\x45xit\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\x04\x63ode\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x11\n\tlog_lines\x18\x03 \x03(\tB\x07\n\x05_code\"\xfc\x01\n\x12SupervisedEmbedder\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05phase\x18\x02 \x01(\t\x12\x10\n\x08progress\x18\x03 \x01(\t\x12\x0b\n\x03pid\x18\x04 \x01(\x03\x12)\n\x06uptime\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\r\n\x05model\x18\x06 \x01(\t\x12\x0f\n\x07runtime\x18\x07 \x01(\t\x12\'\n\x08\x64\x65\x63ision\x18\x08 \x01(\x0b\x32\x15.woodfrog.v1.Decision\x12$\n\tlast_exit\x18\t \x01(\x0b\x32\x11.woodfrog.v1.Exit\x12\x10\n\x08outdated\x18\n \x01(\x08\"\x93\x01\n\x0c\x43\x61naryStatus\x12\n\n\x02ok\x18\x01 \x01(\x08\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\x31\n\rlast_run_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x35\n\x11last_success_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"#\n!SupervisorServiceGetStatusRequest\"\xfe\x01\n\"SupervisorServiceGetStatusResponse\x12\x0b\n\x03pid\x18\x01 \x01(\x03\x12.\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\nmin_uptime\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x32\n\tembedders\x18\x04 \x03(\x0b\x32\x1f.woodfrog.v1.SupervisedEmbedder\x12)\n\x06\x63\x61nary\x18\x05 \x01(\x0b\x32\x19.woodfrog.v1.CanaryStatus\x12\r\n\x05\x65rror\x18\x06 \x01(\t\"9\n\x0eRestartRequest\x12\x10\n\x08\x65mbedder\x18\x01 \x01(\t\x12\x15\n\rvalidate_only\x18\x02 \x01(\x08\"M\n\x0fRestartResponse\x12\'\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x15.woodfrog.v1.Decision\x12\x11\n\trestarted\x18\x02 \x01(\x08\"=\n\x14ListDecisionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListDecisionsResponse\x12(\n\tdecisions\x18\x01 \x03(\x0b\x32\x15.woodfrog.v1.Decision\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*j\n\x06\x41\x63tion\x12\x16\n\x12\x41\x43TION_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x41\x43TION_START\x10\x01\x12\x11\n\rACTION_REFUSE\x10\x02\x12\x0f\n\x0b\x41\x43TION_KEEP\x10\x03\x12\x12\n\x0e\x41\x43TION_RESTART\x10\x04\x32\x9f\x02\n\x11SupervisorService\x12l\n\tGetStatus\x12..woodfrog.v1.SupervisorServiceGetStatusRequest\x1a/.woodfrog.v1.SupervisorServiceGetStatusResponse\x12\x44\n\x07Restart\x12\x1b.woodfrog.v1.RestartRequest\x1a\x1c.woodfrog.v1.RestartResponse\x12V\n\rListDecisions\x12!.woodfrog.v1.ListDecisionsRequest\x1a\".woodfrog.v1.ListDecisionsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'woodfrog.v1.supervisor_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ACTION']._serialized_start=1425
-  _globals['_ACTION']._serialized_end=1531
+  _globals['_ACTION']._serialized_start=1443
+  _globals['_ACTION']._serialized_end=1549
   _globals['_DECISION']._serialized_start=111
   _globals['_DECISION']._serialized_end=352
   _globals['_EXIT']._serialized_start=354
   _globals['_EXIT']._serialized_end=449
   _globals['_SUPERVISEDEMBEDDER']._serialized_start=452
-  _globals['_SUPERVISEDEMBEDDER']._serialized_end=686
-  _globals['_CANARYSTATUS']._serialized_start=689
-  _globals['_CANARYSTATUS']._serialized_end=836
-  _globals['_SUPERVISORSERVICEGETSTATUSREQUEST']._serialized_start=838
-  _globals['_SUPERVISORSERVICEGETSTATUSREQUEST']._serialized_end=873
-  _globals['_SUPERVISORSERVICEGETSTATUSRESPONSE']._serialized_start=876
-  _globals['_SUPERVISORSERVICEGETSTATUSRESPONSE']._serialized_end=1130
-  _globals['_RESTARTREQUEST']._serialized_start=1132
-  _globals['_RESTARTREQUEST']._serialized_end=1189
-  _globals['_RESTARTRESPONSE']._serialized_start=1191
-  _globals['_RESTARTRESPONSE']._serialized_end=1268
-  _globals['_LISTDECISIONSREQUEST']._serialized_start=1270
-  _globals['_LISTDECISIONSREQUEST']._serialized_end=1331
-  _globals['_LISTDECISIONSRESPONSE']._serialized_start=1333
-  _globals['_LISTDECISIONSRESPONSE']._serialized_end=1423
-  _globals['_SUPERVISORSERVICE']._serialized_start=1534
-  _globals['_SUPERVISORSERVICE']._serialized_end=1821
+  _globals['_SUPERVISEDEMBEDDER']._serialized_end=704
+  _globals['_CANARYSTATUS']._serialized_start=707
+  _globals['_CANARYSTATUS']._serialized_end=854
+  _globals['_SUPERVISORSERVICEGETSTATUSREQUEST']._serialized_start=856
+  _globals['_SUPERVISORSERVICEGETSTATUSREQUEST']._serialized_end=891
+  _globals['_SUPERVISORSERVICEGETSTATUSRESPONSE']._serialized_start=894
+  _globals['_SUPERVISORSERVICEGETSTATUSRESPONSE']._serialized_end=1148
+  _globals['_RESTARTREQUEST']._serialized_start=1150
+  _globals['_RESTARTREQUEST']._serialized_end=1207
+  _globals['_RESTARTRESPONSE']._serialized_start=1209
+  _globals['_RESTARTRESPONSE']._serialized_end=1286
+  _globals['_LISTDECISIONSREQUEST']._serialized_start=1288
+  _globals['_LISTDECISIONSREQUEST']._serialized_end=1349
+  _globals['_LISTDECISIONSRESPONSE']._serialized_start=1351
+  _globals['_LISTDECISIONSRESPONSE']._serialized_end=1441
+  _globals['_SUPERVISORSERVICE']._serialized_start=1552
+  _globals['_SUPERVISORSERVICE']._serialized_end=1839
 # @@protoc_insertion_point(module_scope)

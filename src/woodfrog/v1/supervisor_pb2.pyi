@@ -153,6 +153,7 @@ class SupervisedEmbedder(google.protobuf.message.Message):
     RUNTIME_FIELD_NUMBER: builtins.int
     DECISION_FIELD_NUMBER: builtins.int
     LAST_EXIT_FIELD_NUMBER: builtins.int
+    OUTDATED_FIELD_NUMBER: builtins.int
     name: builtins.str
     """"embedder" for a process; the pod's name in Kubernetes."""
     phase: builtins.str
@@ -165,6 +166,10 @@ class SupervisedEmbedder(google.protobuf.message.Message):
     """The model that it serves. Empty: unknown."""
     runtime: builtins.str
     """How it runs the model: the implementation, device and precision. Empty: unknown."""
+    outdated: builtins.bool
+    """It was started before an upgrade or a change of its settings, which only a restart gives it.
+    False: it is up to date, or it is a pod, of which this is not known.
+    """
     @property
     def uptime(self) -> google.protobuf.duration_pb2.Duration:
         """From the operating system or the container status. Unset: not running, or unknown."""
@@ -189,9 +194,10 @@ class SupervisedEmbedder(google.protobuf.message.Message):
         runtime: builtins.str = ...,
         decision: Global___Decision | None = ...,
         last_exit: Global___Exit | None = ...,
+        outdated: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["decision", b"decision", "last_exit", b"last_exit", "uptime", b"uptime"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["decision", b"decision", "last_exit", b"last_exit", "model", b"model", "name", b"name", "phase", b"phase", "pid", b"pid", "progress", b"progress", "runtime", b"runtime", "uptime", b"uptime"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["decision", b"decision", "last_exit", b"last_exit", "model", b"model", "name", b"name", "outdated", b"outdated", "phase", b"phase", "pid", b"pid", "progress", b"progress", "runtime", b"runtime", "uptime", b"uptime"]) -> None: ...
 
 Global___SupervisedEmbedder: typing_extensions.TypeAlias = SupervisedEmbedder
 

@@ -57,4 +57,5 @@ def test_during_a_load_the_first_ctrl_c_says_what_would_be_lost_and_the_second_s
 
     trio.popen.send_signal(signal.SIGINT)
     assert trio.popen.wait(60) == 0
+    assert "embedder: stopped with the rest, though it is only" in trio.output()
     assert [process for process in processes if is_alive(process)] == []

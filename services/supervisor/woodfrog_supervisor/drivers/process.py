@@ -10,13 +10,17 @@ import threading
 from datetime import UTC, datetime
 
 import psutil
+import structlog
 from pydantic import SecretStr
 
 from woodfrog.errors import Reason
 from woodfrog.serving import incarnation
 from woodfrog.settings import ServiceSettings, SupervisorSettings
+from woodfrog_supervisor.drivers import launch
 from woodfrog_supervisor.journal import Entry
 from woodfrog_supervisor.observation import Exit, Instance, Usage
+
+log = structlog.get_logger()
 
 NAME = "embedder"
 LOG_BYTES = 8 << 20
@@ -40,9 +44,22 @@ class ProcessDriver:
         self._process: psutil.Process | None = None
         self._identity = ""
         self._last_exit: Exit | None = None
+        self._outdated = False
         if adopted := incarnation.running_embedder(settings.data):
+            self._outdated = launch.is_outdated(settings)
             with contextlib.suppress(psutil.NoSuchProcess):
                 self._identity, self._process = incarnation.identity(adopted), adopted
+            if self._outdated:
+                log.warning(
+                    "embedder_outdated",
+                    embedder_pid=adopted.pid,
+                    advice="it keeps its earlier version and settings until `woodfrog restart`",
+                )
+
+    def leave(self) -> None:
+        """Say that the embedder outlives this supervisor."""
+        if pid := self.observe()[0].pid:
+            log.info("embedder_left_running", embedder_pid=pid)
 
     def observe(self) -> list[Instance]:
         with self._lock:
@@ -98,6 +115,7 @@ class ProcessDriver:
                         usage=_usage(process),
                         address=self._settings.address("embedder"),
                         pid=process.pid,
+                        outdated=self._outdated,
                         last_exit=self._last_exit,
                     )
             except psutil.NoSuchProcess:
@@ -113,13 +131,13 @@ class ProcessDriver:
         self._log.parent.mkdir(parents=True, exist_ok=True)
         if self._log.exists() and self._log.stat().st_size:
             self._log.replace(self._previous_log)
-        with self._log.open("ab") as log:
+        with self._log.open("ab") as output:
             # In a session of its own, a Ctrl-C or hang-up meant for the supervisor misses it.
             child = subprocess.Popen(
                 [*_GATE, *command],
                 stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 env=self._environment(),
                 start_new_session=True,
             )
@@ -128,12 +146,14 @@ class ProcessDriver:
             with child.stdin as gate:
                 process = psutil.Process(child.pid)
                 identity = incarnation.identity(process)
+                launch.record(self._settings)
                 incarnation.record(self._settings.data, process)
                 gate.write(b"go\n")
         except OSError:
             child.wait()
             raise
         self._child, self._process, self._identity = child, process, identity
+        self._outdated = False
 
     def _environment(self) -> dict[str, str]:
         environment = dict(os.environ, PYTHONUNBUFFERED="1")
@@ -147,9 +167,9 @@ class ProcessDriver:
 
     def _final_lines(self) -> tuple[str, ...]:
         try:
-            with self._log.open("rb") as log:
-                log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL_BYTES))
-                lines = log.read().decode(errors="replace").splitlines()
+            with self._log.open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+                lines = file.read().decode(errors="replace").splitlines()
         except OSError as error:
             return (f"cannot read {self._log}: {error.strerror}",)
         return tuple(line for line in lines if line.strip())[-_TAIL_LINES:]
