@@ -80,7 +80,10 @@ class Site:
         script = MANIFESTS / "components" / "webhook" / "certify"
         done = subprocess.run([script], env=self.cluster.env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        for name, contents in self.cluster.get("secret", "webhook")["data"].items():
+        self.mount("webhook")
+
+    def mount(self, secret):
+        for name, contents in self.cluster.get("secret", secret)["data"].items():
             (self.folder / name).write_bytes(base64.b64decode(contents))
 
     def supervisor(self, folder, *, via=None, **settings):

@@ -13,7 +13,10 @@ from tests.support.processes import ROOT, Process, free_port, wait_until
 
 TOOLS = ROOT / ".tools" / "kubernetes" / "bin"
 MANIFESTS = ROOT / "deploy" / "kubernetes"
-_CONTROLLERS = "statefulset,deployment,replicaset,serviceaccount,namespace,pvc-protection"
+CHART = ROOT / "deploy" / "helm" / "woodfrog"
+_CONTROLLERS = (
+    "statefulset,deployment,replicaset,serviceaccount,namespace,pvc-protection,garbagecollector"
+)
 
 
 def tool(name):
