@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from woodfrog import records, settings, tracing
+from woodfrog import recalled, records, settings, tracing
 from woodfrog.client.plans import DEFAULT_TIMEOUT, UNLIMITED, Call
 from woodfrog.errors import DegradedWarning, Reason
 
@@ -69,7 +69,7 @@ class BaseClient:
 
 def warn_if_degraded(result: object) -> None:
     """Call this from a client's method, so that the warning names the caller's own line."""
-    if isinstance(result, records.Found) and result.degraded:
+    if isinstance(result, records.Found | recalled.Context) and result.degraded:
         text = f"degraded search ({', '.join(result.reasons)}): {result.message}"
         warnings.warn(text, DegradedWarning, stacklevel=3)
 

@@ -36,6 +36,7 @@ class Client(BaseClient):
     add = _method(writing.add)
     add_many = _method(writing.add_many)
     add_messages = _method(conversation.add_messages)
+    context = _method(conversation.context)
     update = _method(writing.update)
     supersede = _method(writing.supersede)
     delete = _method(writing.delete)

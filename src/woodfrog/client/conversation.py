@@ -4,12 +4,14 @@ import json
 import uuid
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
-from woodfrog import records
-from woodfrog.client import replies, values
+from woodfrog import frame, recalled, records
+from woodfrog.client import filters, replies, values
+from woodfrog.client.filters import Filter
 from woodfrog.client.plans import Plan, call, checked
-from woodfrog.client.values import Name, NamespaceName, Time, Timeout
+from woodfrog.client.values import Limit, Name, NamespaceName, Time, Timeout
 from woodfrog.errors import Reason
 from woodfrog.messages import DEFAULT_THREAD, plain
 from woodfrog.namespaces import DEFAULT
@@ -58,6 +60,49 @@ def add_messages(
             field.FromDatetime(values.to_utc(time))
     reply = yield from call("AddMessages", request, pb.AddMessagesResponse, timeout)
     return replies.messages_added(reply)
+
+
+@checked
+def context(
+    query: str,
+    *,
+    budget: Limit = frame.DEFAULT_BUDGET,
+    thread: Name | None = None,
+    namespace: NamespaceName = DEFAULT,
+    filter: Filter | None = None,
+    include_children: bool = False,
+    space: str | None = None,
+    now: Time | None = None,
+    timezone: str | ZoneInfo | None = None,
+    as_of: Time | None = None,
+    min_relevance: float | None = None,
+    rerank: bool = False,
+    on_degraded: Literal["fail"] | None = None,
+    timeout: Timeout | None = None,
+) -> Plan[recalled.Context]:
+    """Return what is known about a query, as text for a prompt, in at most `budget` tokens.
+
+    With `thread`, that conversation's latest turns are included; every thread is still searched.
+    If nothing is known, or the search was degraded, the text says so. A degraded one also emits a
+    DegradedWarning, or is an UnavailableError if `on_degraded` is "fail".
+    """
+    request = pb.GetContextRequest(
+        namespace=namespace,
+        query=query,
+        budget=budget,
+        thread=thread or "",
+        include_children=include_children,
+        space=space or "",
+        filter=filters.build(filter),
+        timezone=str(timezone or ""),
+        min_relevance=min_relevance or 0,
+        rerank=rerank,
+        on_degraded=pb.ON_DEGRADED_FAIL if on_degraded else pb.ON_DEGRADED_UNSPECIFIED,
+    )
+    for field, time in ((request.now, now), (request.as_of, as_of)):
+        if time:
+            field.FromDatetime(values.to_utc(time))
+    return replies.context((yield from call("GetContext", request, pb.GetContextResponse, timeout)))
 
 
 def _to_json(messages: Sequence[Any]) -> str:

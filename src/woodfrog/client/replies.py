@@ -17,7 +17,7 @@ from operator import attrgetter
 from types import NoneType
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-from woodfrog import records
+from woodfrog import recalled, records
 from woodfrog.v1 import memory_pb2 as pb
 from woodfrog.v1 import supervisor_pb2
 
@@ -88,6 +88,7 @@ erased_namespace = _reader(records.ErasedNamespace, pb.EraseNamespaceResponse.DE
 batch_deleted = _reader(records.Deleted, pb.BatchDeleteMemoriesResponse.DESCRIPTOR)
 namespace = _reader(records.Namespace, pb.Namespace.DESCRIPTOR)
 found = _reader(records.Found, pb.SearchMemoriesResponse.DESCRIPTOR)
+context = _reader(recalled.Context, pb.GetContextResponse.DESCRIPTOR)
 duplicates = _reader(records.Duplicates, pb.ListDuplicatesResponse.DESCRIPTOR)
 space = _reader(records.SpaceStatus, pb.SpaceStatus.DESCRIPTOR)
 status = _reader(records.Status, pb.MemoryServiceGetStatusResponse.DESCRIPTOR)

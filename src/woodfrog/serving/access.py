@@ -48,6 +48,7 @@ NEEDS = {
         "EraseMemory": Need(Role.ADMIN),
         "EraseNamespace": Need(Role.ADMIN),
         "SearchMemories": _READ,
+        "GetContext": _READ,
         "ListDuplicates": _READ,
         "GetStatus": _READ,
         "Backup": _OPERATOR,

@@ -1977,6 +1977,141 @@ class SearchMemoriesResponse(google.protobuf.message.Message):
 Global___SearchMemoriesResponse: typing_extensions.TypeAlias = SearchMemoriesResponse
 
 @typing.final
+class GetContextRequest(google.protobuf.message.Message):
+    """The request of GetContext."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    QUERY_FIELD_NUMBER: builtins.int
+    BUDGET_FIELD_NUMBER: builtins.int
+    THREAD_FIELD_NUMBER: builtins.int
+    INCLUDE_CHILDREN_FIELD_NUMBER: builtins.int
+    SPACE_FIELD_NUMBER: builtins.int
+    FILTER_FIELD_NUMBER: builtins.int
+    NOW_FIELD_NUMBER: builtins.int
+    TIMEZONE_FIELD_NUMBER: builtins.int
+    MIN_RELEVANCE_FIELD_NUMBER: builtins.int
+    RERANK_FIELD_NUMBER: builtins.int
+    ON_DEGRADED_FIELD_NUMBER: builtins.int
+    AS_OF_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    query: builtins.str
+    """What the model is about to be asked, as plain text of up to 16 KiB. Required."""
+    budget: builtins.int
+    """The most tokens that the text may take, from 64 to 100,000. Zero: 1,500."""
+    thread: builtins.str
+    """The present conversation. Its latest turns are included, and other threads are still searched.
+    Empty: none.
+    """
+    include_children: builtins.bool
+    """Also search the namespaces below it."""
+    space: builtins.str
+    """The space to search. Empty: "default"."""
+    timezone: builtins.str
+    """The time zone of the query's days and of the text's dates, such as "Europe/Lisbon". Empty: UTC."""
+    min_relevance: builtins.float
+    """Leave out hits of a lower relevance than this, from 0 to 1. Zero: only the weak ones."""
+    rerank: builtins.bool
+    """Rescore the best candidates with the reranker. False: do not."""
+    on_degraded: Global___OnDegraded.ValueType
+    """With FAIL, a degraded search fails with UNAVAILABLE. Otherwise the text says that it is degraded."""
+    @property
+    def filter(self) -> Global___Filter:
+        """Only memories that match this, latest turns included. Unset: all."""
+
+    @property
+    def now(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """What a time in the query, such as "yesterday", is counted from. Unset: the server's clock."""
+
+    @property
+    def as_of(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """Give the memories that held at this time. Unset: those that hold now."""
+
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        query: builtins.str = ...,
+        budget: builtins.int = ...,
+        thread: builtins.str = ...,
+        include_children: builtins.bool = ...,
+        space: builtins.str = ...,
+        filter: Global___Filter | None = ...,
+        now: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        timezone: builtins.str = ...,
+        min_relevance: builtins.float = ...,
+        rerank: builtins.bool = ...,
+        on_degraded: Global___OnDegraded.ValueType = ...,
+        as_of: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["as_of", b"as_of", "filter", b"filter", "now", b"now"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["as_of", b"as_of", "budget", b"budget", "filter", b"filter", "include_children", b"include_children", "min_relevance", b"min_relevance", "namespace", b"namespace", "now", b"now", "on_degraded", b"on_degraded", "query", b"query", "rerank", b"rerank", "space", b"space", "thread", b"thread", "timezone", b"timezone"]) -> None: ...
+
+Global___GetContextRequest: typing_extensions.TypeAlias = GetContextRequest
+
+@typing.final
+class GetContextResponse(google.protobuf.message.Message):
+    """The reply of GetContext."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: builtins.int
+    TOKENS_FIELD_NUMBER: builtins.int
+    MEMORIES_FIELD_NUMBER: builtins.int
+    PASSAGES_FIELD_NUMBER: builtins.int
+    OMITTED_FIELD_NUMBER: builtins.int
+    DEGRADED_FIELD_NUMBER: builtins.int
+    REASONS_FIELD_NUMBER: builtins.int
+    MESSAGE_FIELD_NUMBER: builtins.int
+    PENDING_FIELD_NUMBER: builtins.int
+    SET_ASIDE_FIELD_NUMBER: builtins.int
+    text: builtins.str
+    """The text for the prompt. Never empty: if nothing is known, it says so."""
+    tokens: builtins.int
+    """A cautious estimate of its tokens. Never above the budget."""
+    omitted: builtins.int
+    """How many more hits were found that bear on the query, and did not fit."""
+    degraded: builtins.bool
+    """Whether the search was degraded, so that memories may be missing. The text says so too."""
+    message: builtins.str
+    """Why, in words. Empty: it is not degraded."""
+    pending: builtins.int
+    """How many memories in scope are not yet searchable by meaning."""
+    set_aside: builtins.int
+    """How many memories in scope the embedder rejected or crashed on."""
+    @property
+    def memories(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
+        """The memories in the text, whole, in the text's order."""
+
+    @property
+    def passages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Passage]:
+        """For each of those, the part that is in the text."""
+
+    @property
+    def reasons(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Why, as reason codes. Empty: it is not degraded."""
+
+    def __init__(
+        self,
+        *,
+        text: builtins.str = ...,
+        tokens: builtins.int = ...,
+        memories: collections.abc.Iterable[Global___Memory] | None = ...,
+        passages: collections.abc.Iterable[Global___Passage] | None = ...,
+        omitted: builtins.int = ...,
+        degraded: builtins.bool = ...,
+        reasons: collections.abc.Iterable[builtins.str] | None = ...,
+        message: builtins.str = ...,
+        pending: builtins.int = ...,
+        set_aside: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["degraded", b"degraded", "memories", b"memories", "message", b"message", "omitted", b"omitted", "passages", b"passages", "pending", b"pending", "reasons", b"reasons", "set_aside", b"set_aside", "text", b"text", "tokens", b"tokens"]) -> None: ...
+
+Global___GetContextResponse: typing_extensions.TypeAlias = GetContextResponse
+
+@typing.final
 class ListDuplicatesRequest(google.protobuf.message.Message):
     """The request of ListDuplicates."""
 

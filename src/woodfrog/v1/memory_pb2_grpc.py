@@ -128,6 +128,11 @@ class MemoryServiceStub(object):
                 request_serializer=woodfrog_dot_v1_dot_memory__pb2.SearchMemoriesRequest.SerializeToString,
                 response_deserializer=woodfrog_dot_v1_dot_memory__pb2.SearchMemoriesResponse.FromString,
                 _registered_method=True)
+        self.GetContext = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/GetContext',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.GetContextRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.GetContextResponse.FromString,
+                _registered_method=True)
         self.ListDuplicates = channel.unary_unary(
                 '/woodfrog.v1.MemoryService/ListDuplicates',
                 request_serializer=woodfrog_dot_v1_dot_memory__pb2.ListDuplicatesRequest.SerializeToString,
@@ -290,6 +295,13 @@ class MemoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetContext(self, request, context):
+        """Returns what is known about a query, as text for a prompt, within a budget of tokens.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListDuplicates(self, request, context):
         """Lists pairs of near-duplicate memories. It changes nothing.
         """
@@ -417,6 +429,11 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.SearchMemories,
                     request_deserializer=woodfrog_dot_v1_dot_memory__pb2.SearchMemoriesRequest.FromString,
                     response_serializer=woodfrog_dot_v1_dot_memory__pb2.SearchMemoriesResponse.SerializeToString,
+            ),
+            'GetContext': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetContext,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.GetContextRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.GetContextResponse.SerializeToString,
             ),
             'ListDuplicates': grpc.unary_unary_rpc_method_handler(
                     servicer.ListDuplicates,
@@ -934,6 +951,33 @@ class MemoryService(object):
             '/woodfrog.v1.MemoryService/SearchMemories',
             woodfrog_dot_v1_dot_memory__pb2.SearchMemoriesRequest.SerializeToString,
             woodfrog_dot_v1_dot_memory__pb2.SearchMemoriesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetContext(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/GetContext',
+            woodfrog_dot_v1_dot_memory__pb2.GetContextRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.GetContextResponse.FromString,
             options,
             channel_credentials,
             insecure,

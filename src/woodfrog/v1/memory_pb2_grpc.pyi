@@ -313,6 +313,22 @@ _MemoryServiceSearchMemoriesType = typing_extensions.TypeVar(
     ],
 )
 
+_MemoryServiceGetContextType = typing_extensions.TypeVar(
+    '_MemoryServiceGetContextType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetContextRequest,
+        woodfrog.v1.memory_pb2.GetContextResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetContextRequest,
+        woodfrog.v1.memory_pb2.GetContextResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetContextRequest,
+        woodfrog.v1.memory_pb2.GetContextResponse,
+    ],
+)
+
 _MemoryServiceListDuplicatesType = typing_extensions.TypeVar(
     '_MemoryServiceListDuplicatesType',
     grpc.UnaryUnaryMultiCallable[
@@ -393,7 +409,7 @@ _MemoryServiceReindexType = typing_extensions.TypeVar(
     ],
 )
 
-class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServiceBatchAddMemoriesType, _MemoryServiceAddMessagesType, _MemoryServiceGetMemoryType, _MemoryServiceListMemoriesType, _MemoryServiceCountMemoriesType, _MemoryServiceListNamespacesType, _MemoryServiceUpdateMemoryType, _MemoryServiceDeleteMemoryType, _MemoryServiceBatchDeleteMemoriesType, _MemoryServiceUndeleteMemoryType, _MemoryServiceListRevisionsType, _MemoryServiceRollbackMemoryType, _MemoryServiceSupersedeMemoryType, _MemoryServiceGetTimelineType, _MemoryServiceEraseMemoryType, _MemoryServiceEraseNamespaceType, _MemoryServiceSearchMemoriesType, _MemoryServiceListDuplicatesType, _MemoryServiceGetStatusType, _MemoryServiceBackupType, _MemoryServiceVerifyType, _MemoryServiceReindexType]):
+class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServiceBatchAddMemoriesType, _MemoryServiceAddMessagesType, _MemoryServiceGetMemoryType, _MemoryServiceListMemoriesType, _MemoryServiceCountMemoriesType, _MemoryServiceListNamespacesType, _MemoryServiceUpdateMemoryType, _MemoryServiceDeleteMemoryType, _MemoryServiceBatchDeleteMemoriesType, _MemoryServiceUndeleteMemoryType, _MemoryServiceListRevisionsType, _MemoryServiceRollbackMemoryType, _MemoryServiceSupersedeMemoryType, _MemoryServiceGetTimelineType, _MemoryServiceEraseMemoryType, _MemoryServiceEraseNamespaceType, _MemoryServiceSearchMemoriesType, _MemoryServiceGetContextType, _MemoryServiceListDuplicatesType, _MemoryServiceGetStatusType, _MemoryServiceBackupType, _MemoryServiceVerifyType, _MemoryServiceReindexType]):
     """Stores memories and searches them.
 
     Every error carries a google.rpc.ErrorInfo with a stable reason, and a google.rpc.RetryInfo
@@ -473,6 +489,10 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
         grpc.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.SearchMemoriesRequest,
             woodfrog.v1.memory_pb2.SearchMemoriesResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.GetContextRequest,
+            woodfrog.v1.memory_pb2.GetContextResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.ListDuplicatesRequest,
@@ -571,6 +591,10 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
             woodfrog.v1.memory_pb2.SearchMemoriesResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.GetContextRequest,
+            woodfrog.v1.memory_pb2.GetContextResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.ListDuplicatesRequest,
             woodfrog.v1.memory_pb2.ListDuplicatesResponse,
         ],
@@ -649,6 +673,9 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
 
     SearchMemories: _MemoryServiceSearchMemoriesType
     """Searches by keyword, by meaning, or both, and says whether the answer is complete."""
+
+    GetContext: _MemoryServiceGetContextType
+    """Returns what is known about a query, as text for a prompt, within a budget of tokens."""
 
     ListDuplicates: _MemoryServiceListDuplicatesType
     """Lists pairs of near-duplicate memories. It changes nothing."""
@@ -737,6 +764,10 @@ MemoryServiceAsyncStub: typing_extensions.TypeAlias = MemoryServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
         woodfrog.v1.memory_pb2.SearchMemoriesRequest,
         woodfrog.v1.memory_pb2.SearchMemoriesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetContextRequest,
+        woodfrog.v1.memory_pb2.GetContextResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
         woodfrog.v1.memory_pb2.ListDuplicatesRequest,
@@ -914,6 +945,14 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[woodfrog.v1.memory_pb2.SearchMemoriesResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.SearchMemoriesResponse]]:
         """Searches by keyword, by meaning, or both, and says whether the answer is complete."""
+
+    @abc.abstractmethod
+    def GetContext(
+        self,
+        request: woodfrog.v1.memory_pb2.GetContextRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.GetContextResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.GetContextResponse]]:
+        """Returns what is known about a query, as text for a prompt, within a budget of tokens."""
 
     @abc.abstractmethod
     def ListDuplicates(

@@ -47,6 +47,10 @@ class SearchRequest:
 
 
 async def search(service: Service, caller: Caller, request: SearchRequest) -> Answer:
+    return await service.searcher.search(await query_of(service, caller, request), caller.deadline)
+
+
+async def query_of(service: Service, caller: Caller, request: SearchRequest) -> Query:
     selection = read.Selection(request.namespace, request.include_children, request.filter)
     scope = await read.scope_of(service, caller, selection)
     _check(request)
@@ -54,7 +58,7 @@ async def search(service: Service, caller: Caller, request: SearchRequest) -> An
     scope = replace(scope, begun_by=request.as_of)
     if not request.include_superseded:
         scope = replace(scope, holding_at=records.now() if request.as_of is None else request.as_of)
-    query = Query(
+    return Query(
         text=request.query,
         now=_local_now(request),
         scope=replace(scope, space=space, filter=_filter(scope.filter, request)),
@@ -68,7 +72,6 @@ async def search(service: Service, caller: Caller, request: SearchRequest) -> An
         neighbours=request.neighbours,
         min_relevance=request.min_relevance,
     )
-    return await service.searcher.search(query, caller.deadline)
 
 
 def _check(request: SearchRequest) -> None:

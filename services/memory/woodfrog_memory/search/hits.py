@@ -28,10 +28,10 @@ _NEAR = 0.5
 
 def read_rerank_texts(search: Search, view: View) -> Search:
     keys = [scored.key for scored in search.ranking[:_RERANK_DEPTH]]
-    cosines, texts = _window_cosines(search, view, keys), {}
+    cosines, texts = window_cosines(search, view, keys), {}
     for key, record in candidates.records(view, keys).items():
         text = record.content.text
-        start, end = _passage(search, text, cosines.get(key))
+        start, end = passage_of(search, text, cosines.get(key))
         texts[key] = text[start:end][:RERANK_CHARACTERS]
     return search._replace(rerank_texts=texts)
 
@@ -41,7 +41,7 @@ def drop_irrelevant(search: Search, view: View) -> Search:
     if not (least := search.query.min_relevance):
         return search
     keys = [scored.key for scored in search.ranking]
-    found = _relevances(search, _matches(search, keys, _window_cosines(search, view, keys)))
+    found = relevances_of(search, keys, window_cosines(search, view, keys))
     return search._replace(ranking=[each for each in search.ranking if found[each.key] >= least])
 
 
@@ -54,7 +54,7 @@ def read_hits(search: Search, view: View) -> Search:
     for start in range(0, len(chosen), _HITS_PER_READ):
         batch = chosen[start : start + _HITS_PER_READ]
         keys = [scored.key for scored in batch]
-        found, cosines = candidates.records(view, keys), _window_cosines(search, view, keys)
+        found, cosines = candidates.records(view, keys), window_cosines(search, view, keys)
         matches = _matches(search, keys, cosines)
         relevances = _relevances(search, matches)
         for key, scored in zip(keys, batch, strict=True):
@@ -62,7 +62,7 @@ def read_hits(search: Search, view: View) -> Search:
             if record is None or record.version != search.facts[key].version:
                 return search._replace(stale=True)
             before, after = candidates.around(view, record, search.query.neighbours)
-            passage = _passage(search, record.content.text, cosines.get(key))
+            passage = passage_of(search, record.content.text, cosines.get(key))
             size += sum(map(reads.size_of, (record, *before, *after)))
             size += len(record.content.text[passage.start : passage.end].encode())
             limits.enforce("the reply, before all its hits are in,", size, limits.MESSAGE_BYTES)
@@ -82,6 +82,12 @@ def read_hits(search: Search, view: View) -> Search:
                 )
             )
     return search._replace(hits=hits, missed=not hits and view.holds_any())
+
+
+def relevances_of(
+    search: Search, keys: Sequence[int], cosines: Mapping[int, Windows]
+) -> dict[int, float]:
+    return _relevances(search, _matches(search, keys, cosines))
 
 
 def _matches(
@@ -127,7 +133,7 @@ def _relevances(search: Search, matches: Mapping[int, relevance.Match]) -> dict[
     return found
 
 
-def _window_cosines(search: Search, view: View, keys: Sequence[int]) -> dict[int, Windows]:
+def window_cosines(search: Search, view: View, keys: Sequence[int]) -> dict[int, Windows]:
     """The query's cosine to each window, for the memories of which the vector leg said too little.
 
     Those are the ones that it did not find, and the long ones, whose closest window it leaves open.
@@ -140,11 +146,16 @@ def _window_cosines(search: Search, view: View, keys: Sequence[int]) -> dict[int
     return {key: windows @ search.vector for key, windows in stored.items()}
 
 
-def _passage(search: Search, text: str, cosines: Windows | None) -> Passage:
+def passage_of(search: Search, text: str, cosines: Windows | None) -> Passage:
     if len(text) <= passages.SIZE:
         return Passage(0, len(text))
-    found, closest = search.term_scores, None
+    closest = None
     if cosines is not None and len(cosines) > 1:
         closest = Passage(*chunks.window_span(text, int(cosines.argmax()), len(cosines)))
-    weights = dict(zip(found.terms, found.rarities, strict=True))
-    return passages.find(text, weights or dict.fromkeys(search.terms, 1.0), closest)
+    return passages.find(text, weights(search), closest)
+
+
+def weights(search: Search) -> dict[str, float]:
+    """How much each of the query's terms counts in choosing a passage."""
+    found = search.term_scores
+    return dict(zip(found.terms, found.rarities, strict=True)) or dict.fromkeys(search.terms, 1.0)

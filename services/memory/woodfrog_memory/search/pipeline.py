@@ -12,6 +12,7 @@ from woodfrog.errors import WoodfrogError
 from woodfrog_memory.ledger.reading import snapshots
 from woodfrog_memory.ledger.reading.reads import View
 from woodfrog_memory.search import hits, ranking, stages
+from woodfrog_memory.search.context import stage as context
 from woodfrog_memory.search.legs import vector
 from woodfrog_memory.search.query import Query
 from woodfrog_memory.search.sources import Sources
@@ -21,12 +22,11 @@ Stage = Callable[[Search, Sources], Awaitable[Search]]
 LedgerStage = Callable[[Search, View], Search]
 
 _BEGIN = (stages.interpret_query, stages.survey_scope, stages.match_keywords)
-_END = (ranking.rank, hits.drop_irrelevant, stages.diversify, hits.read_hits)
 
 
 def plan(query: Query) -> list[Stage]:
     """The stages that answer a query, in order."""
-    ending = (ranking.rank, hits.read_rerank_texts) if query.rerank else _END
+    ending = (ranking.rank, hits.read_rerank_texts) if query.rerank else _end(query)
     if query.mode == "keyword":
         first_pass = [_in_snapshot(*_BEGIN, *ending)]
     else:
@@ -34,7 +34,7 @@ def plan(query: Query) -> list[Stage]:
             _while_embedding(_in_snapshot(*_BEGIN)),
             _after_vector_leg(stages.fall_back_on_keywords, *ending),
         ]
-    second_pass = [_rerank, _in_snapshot(*_END)] if query.rerank else []
+    second_pass = [_rerank, _in_snapshot(*_end(query))] if query.rerank else []
     return [*first_pass, *second_pass, _retry_if_stale]
 
 
@@ -43,6 +43,12 @@ async def run(query: Query, sources: Sources) -> Search:
     for stage in plan(query):
         search = await stage(search, sources)
     return search
+
+
+def _end(query: Query) -> tuple[LedgerStage, ...]:
+    if query.budget:
+        return ranking.rank, context.select
+    return ranking.rank, hits.drop_irrelevant, stages.diversify, hits.read_hits
 
 
 def _in_snapshot(*group: LedgerStage) -> Stage:
@@ -119,7 +125,8 @@ async def _retry_if_stale(search: Search, sources: Sources) -> Search:
         rerank_scores=search.rerank_scores,
     )
     search = await _in_snapshot(stages.interpret_query, stages.survey_scope)(search, sources)
-    again = _after_vector_leg(stages.match_keywords, stages.fall_back_on_keywords, *_END)
+    end = _end(search.query)
+    again = _after_vector_leg(stages.match_keywords, stages.fall_back_on_keywords, *end)
     return await again(search, sources)
 
 

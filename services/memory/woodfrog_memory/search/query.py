@@ -8,6 +8,7 @@ from typing import Literal
 from woodfrog_memory.ledger.embeddings.coverage import Coverage
 from woodfrog_memory.ledger.reading.reads import Scope
 from woodfrog_memory.model.records import Record
+from woodfrog_memory.search.context.layout import Selection
 from woodfrog_memory.search.relevance import Match
 from woodfrog_memory.text.passages import Passage
 
@@ -27,6 +28,10 @@ class Query:
     diversity: float = 0
     neighbours: int = 0
     min_relevance: float = 0
+    #: With a budget, in tokens, the answer has a selection for a context in place of hits.
+    budget: int = 0
+    #: The thread whose latest turns belong in that context.
+    thread: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,3 +59,4 @@ class Answer:
     #: Each reason for which the answer is degraded, with its message.
     problems: Mapping[str, str]
     coverage: Coverage
+    selection: Selection

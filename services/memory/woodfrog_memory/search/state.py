@@ -9,6 +9,7 @@ from woodfrog_memory.ledger.embeddings.coverage import Coverage
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.ledger.reading.reads import View
 from woodfrog_memory.model.candidates import Facts, Ranked
+from woodfrog_memory.search.context.layout import Selection
 from woodfrog_memory.search.fusion import Scored, Tally
 from woodfrog_memory.search.legs.bm25 import TermScores
 from woodfrog_memory.search.query import Hit, Query
@@ -61,6 +62,8 @@ class Search(NamedTuple):
     ranking: Sequence[Scored] = ()
 
     hits: Sequence[Hit] = ()
+    #: In place of hits, if the query has a budget.
+    selection: Selection = Selection()
     #: It found nothing, although its scope holds memories.
     missed: bool = False
     #: A memory changed between being ranked and being read, so there are no hits yet.

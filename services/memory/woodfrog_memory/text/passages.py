@@ -1,6 +1,8 @@
 """Finds the part of a long text that matches a query."""
 
+import bisect
 import itertools
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +16,8 @@ SIZE = 800
 _MARGIN = 150
 # Guessed: lying in the window that is closest in meaning is worth this share of the query's words.
 _MEANING = 0.25
+# An excerpt may be this many times its size, rather than lose its last sentence.
+_TOLERANCE = 1.15
 # Later occurrences of a term are ignored, which bounds the work on a huge text.
 _MOST_OCCURRENCES = 64
 _SENTENCE_END = re.compile(r"[.!?]\s+|[\n。！？।]\s*")
@@ -50,6 +54,35 @@ def find(text: str, terms: Mapping[str, float], closest: Passage | None = None) 
         return _whole_sentences(text, start, end)
     spare = (SIZE - 2 * _MARGIN - (best.end - best.start)) // 2
     return _whole_sentences(text, best.start - spare, best.end + spare)
+
+
+def narrow(text: str, passage: Passage, terms: Mapping[str, float], size: int) -> Passage:
+    """The sentences of a passage that hold the most of these terms in about `size` characters."""
+    start, end = passage
+    if end - start <= size * _TOLERANCE or size >= SIZE:
+        return passage
+    folded = _fold(text[start:end])
+    found = [(start + at, term) for term in terms for at in _occurrences(folded, term)]
+    cuts = list(_cuts(text, passage, size))
+    held = [{term for at, term in found if a <= at < b} for a, b in itertools.pairwise(cuts)]
+    best, most = passage, -1.0
+    for first in range(len(held)):
+        last = max(first + 1, bisect.bisect(cuts, cuts[first] + size * _TOLERANCE) - 1)
+        worth = math.fsum(terms[term] for term in set().union(*held[first:last]))
+        if worth > most:
+            best, most = Passage(cuts[first], cuts[last]), worth
+    return best
+
+
+def _cuts(text: str, passage: Passage, size: int) -> Iterator[int]:
+    """Where sentences begin and end. One of more than `size` characters is cut between words."""
+    at = passage.start
+    yield at
+    for end in (*(match.end() for match in _SENTENCE_END.finditer(text, *passage)), passage.end):
+        while at < end:
+            step = at + size // 2
+            at = end if end - at <= size else text.rfind(" ", at + size // 4, step) + 1 or step
+            yield at
 
 
 def _stretches(

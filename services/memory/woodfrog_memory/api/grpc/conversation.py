@@ -2,6 +2,7 @@
 
 from woodfrog.v1 import memory_pb2 as pb
 from woodfrog_memory.api.grpc import decode, encode
+from woodfrog_memory.app.context import ContextRequest, Recalled
 from woodfrog_memory.app.messages import MessagesAdded, MessagesRequest
 from woodfrog_memory.model.records import Outcome
 
@@ -27,4 +28,24 @@ def messages_added(added: MessagesAdded) -> pb.AddMessagesResponse:
         unchanged_count=added.count(Outcome.UNCHANGED),
         indexed=added.indexed,
         skipped=[pb.Skipped(**each._asdict()) for each in added.skipped],
+    )
+
+
+def context_request(request: pb.GetContextRequest) -> ContextRequest:
+    """Its other fields are a search's, under the same names."""
+    own = ("budget", "thread")
+    shared = {field.name: value for field, value in request.ListFields() if field.name not in own}
+    search = decode.search(pb.SearchMemoriesRequest(**shared))
+    return ContextRequest(search=search, budget=request.budget, thread=request.thread)
+
+
+def recalled(found: Recalled) -> pb.GetContextResponse:
+    context = found.context
+    return pb.GetContextResponse(
+        text=context.text,
+        tokens=context.tokens,
+        memories=[encode.memory(entry.record) for entry in context.entries],
+        passages=[encode.passage(entry.record, entry.passage) for entry in context.entries],
+        omitted=context.omitted,
+        **encode.coverage(found.problems, found.coverage),
     )

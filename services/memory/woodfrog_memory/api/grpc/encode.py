@@ -1,5 +1,6 @@
 """Turns the results of the use cases into reply messages."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
@@ -16,10 +17,12 @@ from woodfrog_memory.app.supersede import Superseded
 from woodfrog_memory.app.write import Written
 from woodfrog_memory.ledger.backup.history import BackupRun
 from woodfrog_memory.ledger.embeddings.backlog import State
+from woodfrog_memory.ledger.embeddings.coverage import Coverage
 from woodfrog_memory.model.jobs import JobStatus
 from woodfrog_memory.model.records import MICROS, Outcome, Record
 from woodfrog_memory.search.duplicates import pairs
 from woodfrog_memory.search.query import Answer
+from woodfrog_memory.text.passages import Passage
 
 _OUTCOMES = {
     Outcome.CREATED: pb.OUTCOME_CREATED,
@@ -92,23 +95,27 @@ def answer(found: Answer) -> pb.SearchMemoriesResponse:
             ),
             before=map(memory, hit.before),
             after=map(memory, hit.after),
-            passage=pb.Passage(
-                text=hit.record.content.text[hit.passage.start : hit.passage.end],
-                start=hit.passage.start,
-                end=hit.passage.end,
-            ),
+            passage=passage(hit.record, hit.passage),
             relevance=hit.relevance,
         )
         for hit in found.hits
     ]
-    return pb.SearchMemoriesResponse(
-        hits=hits,
-        degraded=bool(found.problems),
-        reasons=list(found.problems),
-        message="; ".join(found.problems.values()),
-        pending=found.coverage.pending,
-        set_aside=found.coverage.set_aside,
-    )
+    return pb.SearchMemoriesResponse(hits=hits, **coverage(found.problems, found.coverage))
+
+
+def passage(record: Record, part: Passage) -> pb.Passage:
+    return pb.Passage(text=record.content.text[part.start : part.end], **part._asdict())
+
+
+def coverage(problems: Mapping[str, str], covered: Coverage) -> dict[str, Any]:
+    """The fields in which a reply says how complete its search was."""
+    return {
+        "degraded": bool(problems),
+        "reasons": list(problems),
+        "message": "; ".join(problems.values()),
+        "pending": covered.pending,
+        "set_aside": covered.set_aside,
+    }
 
 
 def duplicate_report(report: pairs.Report) -> pb.ListDuplicatesResponse:

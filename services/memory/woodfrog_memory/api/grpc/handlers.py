@@ -11,6 +11,7 @@ from woodfrog_memory.api.grpc import conversation, decode, encode
 from woodfrog_memory.app import (
     add,
     backup,
+    context,
     duplicates,
     erase,
     messages,
@@ -197,6 +198,10 @@ class Handlers:
         self, request: pb.SearchMemoriesRequest, call: Call
     ) -> pb.SearchMemoriesResponse:
         return encode.answer(await search.search(*self._reading(call), decode.search(request)))
+
+    async def get_context(self, request: pb.GetContextRequest, call: Call) -> pb.GetContextResponse:
+        asked = conversation.context_request(request)
+        return conversation.recalled(await context.get_context(*self._reading(call), asked))
 
     async def list_duplicates(
         self, request: pb.ListDuplicatesRequest, call: Call

@@ -66,7 +66,7 @@ class Searcher:
         ):
             problems[behind.reason] = behind.message
         if not namespaces.within(query.scope.namespace, namespaces.CANARY):
-            _HITS.observe(len(search.hits))
+            _HITS.observe(len(search.hits or search.selection.entries))
             _EMPTY.inc(search.missed and not query.min_relevance)
             _DEGRADED.inc(bool(problems))
         if problems and (
@@ -78,7 +78,7 @@ class Searcher:
                 retry_after=self._settings.revalidate_interval,
                 reasons=",".join(problems),
             )
-        return Answer(search.hits, problems, search.coverage)
+        return Answer(search.hits, problems, search.coverage, search.selection)
 
 
 @dataclass(frozen=True)

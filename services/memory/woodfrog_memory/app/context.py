@@ -1,0 +1,50 @@
+"""Context: what is known about a query, as text for a prompt."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from woodfrog import frame, limits
+from woodfrog.errors import Reason
+from woodfrog_memory.app import search
+from woodfrog_memory.app.caller import Caller
+from woodfrog_memory.app.search import SearchRequest
+from woodfrog_memory.app.service import Service
+from woodfrog_memory.ledger.embeddings.coverage import Coverage
+from woodfrog_memory.model import records
+from woodfrog_memory.search.context import layout, packing
+from woodfrog_memory.search.context.layout import Context
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContextRequest:
+    search: SearchRequest
+    #: In tokens. Zero asks for the default.
+    budget: int = 0
+    thread: str = ""
+
+
+@dataclass(frozen=True)
+class Recalled:
+    context: Context
+    #: Each reason for which it is degraded, with its message.
+    problems: Mapping[str, str]
+    coverage: Coverage
+
+
+async def get_context(service: Service, caller: Caller, request: ContextRequest) -> Recalled:
+    query = await search.query_of(service, caller, request.search)
+    budget = request.budget or frame.DEFAULT_BUDGET
+    if budget < frame.LEAST_BUDGET:
+        raise Reason.INVALID_ARGUMENT.error(f"the budget is at least {frame.LEAST_BUDGET} tokens")
+    limits.enforce("the budget", budget, frame.MOST_BUDGET, "tokens")
+    query = replace(
+        query,
+        budget=budget,
+        thread=records.check_name("the thread", request.thread),
+        limit=packing.depth(budget),
+        # The text tells the model that it is degraded, so an empty one misleads nobody.
+        on_degraded="fail" if query.on_degraded == "fail" else "allow_empty",
+    )
+    answer = await service.searcher.search(query, caller.deadline)
+    context = layout.write(answer.selection, budget, degraded=bool(answer.problems))
+    return Recalled(context, answer.problems, answer.coverage)

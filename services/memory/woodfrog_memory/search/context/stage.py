@@ -1,0 +1,65 @@
+"""The stage that ends a search for context, in place of reading hits."""
+
+import functools
+from collections.abc import Iterable, Mapping
+
+from woodfrog import limits
+from woodfrog_memory.ledger.reading import candidates, turns
+from woodfrog_memory.ledger.reading.reads import View
+from woodfrog_memory.model.candidates import Facts
+from woodfrog_memory.model.records import Record
+from woodfrog_memory.search import hits
+from woodfrog_memory.search.context import packing
+from woodfrog_memory.search.context.layout import Layout, Selection
+from woodfrog_memory.search.state import Search
+from woodfrog_memory.text import passages
+from woodfrog_memory.text.passages import Passage
+
+# Guessed: how many of a thread's turns are its latest.
+_LATEST = 10
+# Measured. If no candidate is this relevant, nothing is known. If one is, the ranking is the better
+# judge of the others, and only those below the second figure are left out.
+_KNOWN, _WEAK = 0.2, 0.1
+
+
+def select(search: Search, view: View) -> Search:
+    """Choose the context's entries. The search is stale if one changed after it was found."""
+    query = search.query
+    keys = [scored.key for scored in search.ranking]
+    cosines = hits.window_cosines(search, view, keys)
+    relevances = hits.relevances_of(search, keys, cosines)
+    known = max(relevances.values(), default=0) >= _KNOWN
+    least = query.min_relevance or (_WEAK if known else _KNOWN)
+    ranking = [scored for scored in search.ranking if relevances[scored.key] >= least]
+    offers = packing.offers(ranking, search.evidence, query.budget)
+
+    latest = turns.latest(view, query.thread, _LATEST) if query.thread else []
+    facts = {**search.facts, **candidates.by_key(view, latest)}
+    wanted = [*latest, *(key for each in offers for key in (each.key, each.needs) if key)]
+    affordable = _within_a_reply(wanted, facts)
+    records = candidates.records(view, affordable)
+    if any(key not in records or records[key].version != facts[key].version for key in affordable):
+        return search._replace(stale=True)
+
+    @functools.cache
+    def whole(key: int) -> Passage:
+        return hits.passage_of(search, records[key].content.text, cosines.get(key))
+
+    def find(record: Record, size: int) -> Passage:
+        return passages.narrow(record.content.text, whole(record.key), hits.weights(search), size)
+
+    packer = packing.Packer(Layout(query.now.tzinfo, query.scope.children), records, find)
+    entries = packer.pack(offers, latest, query.budget)
+    relevant = frozenset(scored.key for scored in ranking) - packer.repeats
+    missed = not search.ranking and view.holds_any()
+    return search._replace(selection=Selection(entries, relevant), missed=missed)
+
+
+def _within_a_reply(keys: Iterable[int], facts: Mapping[int, Facts]) -> list[int]:
+    """The reply holds each memory whole, so huge ones count against its size too."""
+    kept, left = [], limits.MESSAGE_BYTES // 2
+    for key in dict.fromkeys(keys):
+        if key in facts and facts[key].length <= left:
+            kept.append(key)
+            left -= facts[key].length
+    return kept
