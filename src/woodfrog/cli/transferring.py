@@ -1,45 +1,25 @@
 """`woodfrog import` and `woodfrog export`."""
 
-import codecs
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from typing import Annotated
 
 import typer
 from rich import progress
 
 from woodfrog import fields, namespaces
+from woodfrog.cli import file_options
 from woodfrog.cli.options import Children, DryRun, connected, pairs
 from woodfrog.cli.output import Output, counted, one_line
 from woodfrog.client import Client
-from woodfrog.errors import IncompleteError, Reason
+from woodfrog.errors import IncompleteError, InvalidInputError, Reason
 from woodfrog.transfer import exporting, sources
-from woodfrog.transfer.fields import Reading
 from woodfrog.transfer.importing import DIFFERENT, Failure, Importer
-from woodfrog.transfer.textfiles import Split
+from woodfrog.transfer.notes import fitting, folders
 
 # One wrong column fails every row, so a terminal shows only the first failures. A file gets all.
 _FAILURES_ON_A_TERMINAL = 20
-
-
-def _zone(name: str | None) -> ZoneInfo | None:
-    try:
-        return None if name is None else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise Reason.INVALID_ARGUMENT.error(
-            f"--timezone: {name!r} is not a name such as UTC or Europe/Paris"
-        ) from None
-
-
-def _encoding(name: str | None) -> str | None:
-    try:
-        "a".encode(name or "utf-8")
-        return name and codecs.lookup(name).name
-    except LookupError:
-        raise Reason.INVALID_ARGUMENT.error(
-            f"--encoding: {name!r} is not a name such as cp1252 or shift_jis"
-        ) from None
 
 
 def _later_fields(names: list[str]) -> frozenset[str]:
@@ -50,7 +30,7 @@ def _later_fields(names: list[str]) -> frozenset[str]:
     return frozenset(names)
 
 
-def _bar(out: Output) -> progress.Progress:
+def progress_bar(out: Output) -> progress.Progress:
     return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
@@ -62,6 +42,26 @@ def _bar(out: Output) -> progress.Progress:
     )
 
 
+def _chosen(
+    paths: list[Path], format: sources.Format | None, out: Output
+) -> tuple[list[tuple[Path, sources.Format]], dict[str, str]]:
+    """The files that are named or are in a named folder, and what cannot be read in those."""
+    files, unreadable = [], dict[str, str]()
+    suffixes = sources.suffixes(format) if format else list(sources.FORMATS)
+    for path in paths:
+        if path == sources.STANDARD_STREAM or not path.is_dir():
+            files.append((path, sources.format_of(path, format)))
+            continue
+        found = folders.scan(path, suffixes)
+        if not (found.files or found.unreadable):
+            raise Reason.INVALID_ARGUMENT.error(f"{path} holds no {', '.join(suffixes)} file")
+        if found.other_count:
+            out.note(f"{path}: files of other kinds are left out: {found.other_count:,}")
+        files += [(file, sources.FORMATS[file.suffix.lower()]) for file in map(Path, found.files)]
+        unreadable |= found.unreadable
+    return files, unreadable
+
+
 @connected
 def import_files(
     frog: Client,
@@ -71,7 +71,7 @@ def import_files(
         typer.Argument(
             metavar="FILE...",
             help="JSON Lines, JSON, CSV, TSV, text, Markdown, or an export of ChatGPT, Claude or "
-            "mem0; - for standard input.",
+            "mem0; a folder of these; or - for standard input.",
         ),
     ],
     namespace: Annotated[
@@ -102,38 +102,29 @@ def import_files(
         list[str] | None,
         typer.Option(metavar="OLD=NEW", help="Read a field as another, such as content=text."),
     ] = None,
-    timezone: Annotated[
-        str | None,
-        typer.Option(metavar="ZONE", help="The zone of times that give none, such as UTC."),
+    header_line: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The line of a table's header.")
     ] = None,
-    date_order: Annotated[
-        Literal["dmy", "mdy"] | None, typer.Option(help="How to read a date such as 01/02/2024.")
-    ] = None,
-    encoding: Annotated[
-        str | None,
-        typer.Option(help="The encoding, if not Unicode. Excel's plain CSV is often cp1252."),
-    ] = None,
-    split: Annotated[
-        Split, typer.Option(help="What makes one memory in a text or Markdown file.")
-    ] = "paragraph",
+    timezone: file_options.Timezone = None,
+    date_order: file_options.DateOrder = None,
+    century: file_options.Century = None,
+    encoding: file_options.Encoding = None,
+    split: file_options.Split = "paragraph",
     dry_run: DryRun = False,
 ) -> None:
     """Add the memories in files. Running it again adds nothing twice."""
-    reading = Reading(
-        namespace=namespaces.check(namespace),
+    reading = replace(
+        file_options.reading(out, namespace, timezone, date_order, century, encoding, split),
         extra_as_metadata=extra_as_metadata,
         as_fields=_later_fields(as_field or []),
         renames=pairs("--rename", rename),
-        timezone=_zone(timezone),
-        date_order=date_order,
-        encoding=_encoding(encoding),
-        split=split,
+        header_line=header_line,
     )
-    formats = [sources.format_of(file, format) for file in files]
+    chosen, unreadable = _chosen(files, format, out)
 
     def tell(failure: Failure) -> None:
         if importer.report.failed_count <= _FAILURES_ON_A_TERMINAL or not out.errors.is_terminal:
-            out.note(one_line(f"{failure.file}, line {failure.line}: {failure.message}"), "red")
+            out.note(one_line(str(failure)), "red")
         elif importer.report.failed_count == _FAILURES_ON_A_TERMINAL + 1:
             out.note("More rows fail. To list them all, run again with 2> failures.txt", "red")
 
@@ -142,14 +133,28 @@ def import_files(
     )
     report = importer.report
     try:
-        with _bar(out) as bar:
+        with progress_bar(out) as bar:
             task = bar.add_task("importing")
-            for file, its_format in zip(files, formats, strict=True):
-                with sources.open_source(file, its_format, reading, out.note) as source:
-                    bar.reset(task, total=source.size)
-                    for _ in importer.run(source):
-                        done = f"{one_line(file.name)}: {counted(report.row_count, 'row', 'rows')}"
-                        bar.update(task, completed=source.position(), description=done)
+            for path, cause in unreadable.items():
+                importer.fail(Failure(path, 0, Reason.INVALID_ARGUMENT, cause))
+            for file, its_format in chosen:
+                try:
+                    with sources.open_source(file, its_format, reading, out.note) as source:
+                        if its_format in sources.NOTES:
+                            keep = its_format == "markdown" and not overwrite
+                            source = fitting.fitted(frog, source, keep, out.note)
+                        bar.reset(task, total=source.size)
+                        for _ in importer.run(source):
+                            done = (
+                                f"{one_line(file.name)}: {counted(report.row_count, 'row', 'rows')}"
+                            )
+                            bar.update(task, completed=source.position(), description=done)
+                except InvalidInputError as error:
+                    if file in files:
+                        raise
+                    # One bad file in a folder does not keep the others out.
+                    problem = error.message.removeprefix(f"{file}: ")
+                    importer.fail(Failure(str(file), 0, error.reason, problem))
     except BaseException:
         if report.row_count:
             out.result(report, report.summary(dry_run))

@@ -3,18 +3,19 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from typing import Any
 
-from woodfrog.fields import ALL, LATER, Kind
+from woodfrog.fields import ALL, CONTENT, LATER, Kind
 from woodfrog.namespaces import DEFAULT
 from woodfrog.transfer import times
 from woodfrog.transfer.jsonfiles import parse_json
 from woodfrog.transfer.textfiles import Split
 
 _IN_METADATA = "metadata."
+_NAMED = [(each.name, each.kind) for each in CONTENT if each.kind in (Kind.NAME, Kind.NAMES)]
 # How the "surrogateescape" error handler marks the bytes that it could not decode.
 UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -30,8 +31,12 @@ class Reading:
     renames: Mapping[str, str] = field(default_factory=dict)
     timezone: tzinfo | None = None
     date_order: times.DateOrder | None = None
+    century: int | None = None
     encoding: str | None = None
     split: Split = "paragraph"
+    header_line: int | None = None
+    #: Told of what was assumed because no option said it.
+    on_assumption: Callable[[str], None] = field(default=lambda _: None, repr=False)
 
     @functools.cached_property
     def known(self) -> frozenset[str]:
@@ -45,19 +50,24 @@ class Reading:
 
     def later_fields(self, row: Mapping[str, Any]) -> set[str]:
         """The `LATER` fields that a row names, however they are read."""
-        return {_folded(self.field_name(key)) for key in row} & LATER
+        return {folded(self.field_name(key)) for key in row} & LATER
+
+    def time(self, text: str, zone: tzinfo | None = None) -> datetime:
+        """`zone` is for a time that gives none, if no option does."""
+        zone = self.timezone or zone
+        return times.parse(text, zone, self.date_order, self.century, self.on_assumption)
 
     def field_name(self, written: str) -> str:
         """The field that a key or a column stands for: "Event Time" is event_time."""
         for old, new in self.renames.items():
-            if _folded(old) == _folded(written):
+            if folded(old) == folded(written):
                 written = new
                 break
-        return _folded(written) if _folded(written) in self.known else written
+        return folded(written) if folded(written) in self.known else written
 
 
 @functools.lru_cache(1024)
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return re.sub(r"[\s_-]+|(?<=[a-z])(?=[A-Z])", "_", name.strip()).lower()
 
 
@@ -100,6 +110,24 @@ def memory_fields(row: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
     return fields
 
 
+def trimmed(fields: dict[str, Any]) -> dict[str, Any]:
+    """Without the spaces around tags and other names, as in a table.
+
+    A row of Woodfrog's own export, which has an id and both times, comes back exactly.
+    """
+    if {"id", "create_time", "update_time"} <= fields.keys():
+        return fields
+    tidy = dict(fields)
+    for name, kind in _NAMED:
+        value = fields.get(name)
+        if kind is Kind.NAME and isinstance(value, str):
+            tidy[name] = value.strip() or None
+        elif kind is Kind.NAMES and isinstance(value, list):
+            members = (each.strip() if isinstance(each, str) else each for each in value)
+            tidy[name] = [each for each in members if each != ""]
+    return tidy
+
+
 def _text_of(row: Mapping[str, Any]) -> str:
     return "".join([*row, *(value for value in row.values() if isinstance(value, str))])
 
@@ -108,7 +136,7 @@ def _converted(kind: Kind, value: Any, reading: Reading) -> Any:
     if kind is Kind.NAME and type(value) is int:
         return str(value)
     if kind is Kind.TIME:
-        return times.parse(str(value).strip(), reading.timezone, reading.date_order)
+        return reading.time(str(value).strip())
     if kind is Kind.JSON:
         value = parse_json(value) if isinstance(value, str) else value
         if not isinstance(value, dict):

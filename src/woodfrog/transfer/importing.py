@@ -31,6 +31,9 @@ class Failure:
     reason: str
     message: str
 
+    def __str__(self) -> str:
+        return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.message}"
+
 
 @dataclass
 class Report:
@@ -77,8 +80,9 @@ class Importer:
         validate_only: bool,
         on_failure: Callable[[Failure], None],
         skip_removed: bool = False,
+        on_stored: Callable[[records.Written], None] = lambda _: None,
     ) -> None:
-        self._frog, self._on_failure = frog, on_failure
+        self._frog, self._on_failure, self._on_stored = frog, on_failure, on_stored
         self._overwrite, self._validate_only = overwrite, validate_only
         self._skip_removed = skip_removed
         # Sifting sends each batch twice, so it starts only once it is known to be needed.
@@ -99,7 +103,7 @@ class Importer:
         size = 0
         for item in source.items:
             if isinstance(item, BadRow):
-                self._fail(Failure(source.name, item.line, Reason.INVALID_ARGUMENT, item.problem))
+                self.fail(Failure(source.name, item.line, Reason.INVALID_ARGUMENT, item.problem))
                 yield
                 continue
             key = (item.fields["namespace"], item.fields["id"])
@@ -138,7 +142,8 @@ class Importer:
                     if error.reason == Reason.ID_TAKEN:
                         id = sent[place].fields["id"]
                         message = f"the id {id!r} holds something else; --overwrite replaces it"
-                    self._fail(Failure(file, items.pop(place).line, error.reason, message))
+                    bad = items.pop(place)
+                    self.fail(Failure(bad.file or file, bad.line, error.reason, message))
             else:
                 self._batch_size = min(max(self._batch_size, 2 * len(sent)), _BATCH_ITEMS)
                 del items[: len(sent)]
@@ -180,8 +185,10 @@ class Importer:
         self.report.updated_count += added.updated_count
         self.report.unchanged_count += added.unchanged_count
         self.report.indexed &= added.indexed
+        for result in added.results:
+            self._on_stored(result)
 
-    def _fail(self, failure: Failure) -> None:
+    def fail(self, failure: Failure) -> None:
         self.report.row_count += 1
         self.report.failed_count += 1
         if len(self.report.failures) < _FAILURES_KEPT:

@@ -1,6 +1,6 @@
 """What the reader of each format yields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from woodfrog import limits
@@ -15,6 +15,8 @@ class Row:
 
     line: int
     fields: dict[str, Any]
+    #: What its id is derived from, if not from its fields.
+    identity: dict[str, Any] | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from typing import BinaryIO, Literal, TextIO
 from woodfrog.client import values
 from woodfrog.errors import InvalidInputError, Reason
 from woodfrog.transfer import archives, jsonfiles, systems, tables, textfiles
-from woodfrog.transfer.fields import UNDECODED, Reading, memory_fields
+from woodfrog.transfer.fields import UNDECODED, Reading, memory_fields, trimmed
+from woodfrog.transfer.notes import markdown
 from woodfrog.transfer.rows import BadRow, Exported, Row
 
 Format = Literal["json", "csv", "text", "markdown"]
@@ -35,6 +36,7 @@ FORMATS: dict[str, Format] = {
     ".md": "markdown",
     ".markdown": "markdown",
 }
+NOTES: tuple[Format, ...] = ("markdown", "text")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Item(Row):
     size: int
     #: From another system, whose next export may give the same id with other content.
     exported: bool = False
+    #: Its file, where one source has the items of several.
+    file: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,10 @@ class Source:
     position: Callable[[], int]
     #: What has been left out on purpose so far, by kind.
     skipped: Counter[str] = field(default_factory=Counter)
+
+
+def suffixes(*formats: Format) -> list[str]:
+    return [suffix for suffix, format in FORMATS.items() if format in formats]
 
 
 def format_of(path: Path, given: Format | None) -> Format:
@@ -83,12 +91,12 @@ def open_source(
     name = "standard input" if path == STANDARD_STREAM else str(path)
     with ExitStack() as held:
         raw: BinaryIO = (
-            sys.stdin.buffer if path == STANDARD_STREAM else held.enter_context(path.open("rb"))
+            sys.stdin.buffer if path == STANDARD_STREAM else held.enter_context(_opened(path))
         )
         origin = {}
         if path != STANDARD_STREAM and path.is_file():
             identity = os.fsencode(path.resolve())
-            if format in ("text", "markdown"):
+            if format in NOTES:
                 origin = {"source": str(path.resolve()), "thread": path.resolve().name}
         else:
             # A pipe has no path, so a hash of its bytes identifies it.
@@ -122,6 +130,13 @@ def open_source(
         yield Source(name, _named(name, encoding, items), size, position, context.skipped)
 
 
+def _opened(path: Path) -> BinaryIO:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise Reason.INVALID_ARGUMENT.error(f"{path}: {error.strerror}") from None
+
+
 def _named(name: str, encoding: str, items: Iterator[Item | BadRow]) -> Iterator[Item | BadRow]:
     try:
         yield from items
@@ -143,9 +158,11 @@ def _rows(
     elif format == "json":
         yield from jsonfiles.read(text)
     elif format == "csv":
-        yield from tables.read(text, reading.field_name, note)
+        yield from tables.read(text, reading, note)
+    elif format == "markdown":
+        yield from markdown.read(text, reading, note)
     else:
-        yield from textfiles.read(text, reading.split, markdown=format == "markdown")
+        yield from textfiles.read(text, reading.split, markdown=False)
 
 
 class _Ids:
@@ -192,7 +209,8 @@ def _items(
         exported, label = (True, row.label) if isinstance(row, Exported) else (False, "")
         try:
             own = memory_fields(row.fields, plain if exported else reading)
-            fields = {"namespace": reading.namespace, **origin, **own}
+            tidy = own if exported else trimmed(own)
+            fields = {"namespace": reading.namespace, **origin, **tidy}
             size = values.checked_memory(fields).ByteSize()
         except ValueError as error:
             yield BadRow(row.line, f"{label}{error}")
@@ -201,10 +219,12 @@ def _items(
         for name in sorted(later - explained):
             note(f"{name} is kept as metadata; to set the field instead, pass --as-field {name}")
         explained |= later
+        # The first release stored such a row untrimmed. That is no reason to fail it now.
+        exported |= tidy != own
         if "id" not in own:
             if later:
                 # The row keeps the id that it had when these fields could only be metadata.
                 with suppress(ValueError):
                     own = memory_fields(row.fields, reading.as_first_released)
-            fields = {"id": ids.next(own), **fields}
+            fields = {"id": ids.next(row.identity or own), **fields}
         yield Item(row.line, fields, size, exported)

@@ -1,8 +1,9 @@
-"""Reads a time as people write it. What could mean two moments is refused, never guessed."""
+"""Reads a time as people write it. What could mean two moments is never guessed in silence."""
 
 import re
 import warnings
-from datetime import datetime, tzinfo
+from collections.abc import Callable
+from datetime import UTC, datetime, tzinfo
 from typing import Literal
 
 from dateutil import parser
@@ -14,13 +15,40 @@ DateOrder = Literal["dmy", "mdy"]
 # A part that the text leaves out comes from the default, so it differs between these.
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001
 _EXAMPLE = "write it like 2024-03-01T14:30:00Z"
+# Guessed: an expiry or a plan seldom lies further ahead than this.
+_YEARS_AHEAD = 10
 
 
-def parse(text: str, zone: tzinfo | None, order: DateOrder | None) -> datetime:
+class _Years(parser.parserinfo):
+    """Puts a two-digit year in the given century. dateutil would choose by today's date."""
+
+    def __init__(self, century: int) -> None:
+        super().__init__()
+        self._given, self.shortened = century, False
+
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        self.shortened = year < 100 and not century_specified
+        return year + self._given * self.shortened
+
+
+def parse(
+    text: str,
+    zone: tzinfo | None,
+    order: DateOrder | None,
+    century: int | None = None,
+    on_assumption: Callable[[str], None] = lambda _: None,
+) -> datetime:
     try:
         time = iso8601.parse(text)
     except ValueError:
-        time = _spelled(text, order)
+        time = _spelled(text, order, years := _Years(century or 2000))
+        if years.shortened and not century:
+            if time.year > datetime.now(UTC).year + _YEARS_AHEAD:
+                raise ValueError(
+                    f"{text!r} could be in {time.year - 100} or in {time.year}: "
+                    "pass --century 1900 or 2000"
+                ) from None
+            on_assumption("Two-digit years are read as 20xx. --century 1900 changes that.")
     if time.tzinfo:
         return time
     if not zone:
@@ -28,7 +56,7 @@ def parse(text: str, zone: tzinfo | None, order: DateOrder | None) -> datetime:
     return time.replace(tzinfo=zone)
 
 
-def _spelled(text: str, order: DateOrder | None) -> datetime:
+def _spelled(text: str, order: DateOrder | None, years: _Years) -> datetime:
     if re.fullmatch(r"[\d.,]+", text) and text.count(".") != 2:
         raise ValueError(f"{text} is a number, not a time: {_EXAMPLE}")
     if re.fullmatch(r"\d{4}-?\d\d-?\d\d\s*[+-]\d\d(:?\d\d)?", text):
@@ -41,7 +69,9 @@ def _spelled(text: str, order: DateOrder | None) -> datetime:
         with warnings.catch_warnings(action="error"):
             readings = [
                 {
-                    parser.parse(plain, default=default, dayfirst=each == "dmy", tzinfos=_only_utc)
+                    parser.parse(
+                        plain, years, default=default, dayfirst=each == "dmy", tzinfos=_only_utc
+                    )
                     for default in _DEFAULTS
                 }
                 for each in orders

@@ -12,7 +12,6 @@ import pytest
 from woodfrog import InvalidInputError
 from woodfrog.transfer import exporting, jsonfiles, sources, times
 from woodfrog.transfer.fields import Reading
-from woodfrog.transfer.rows import BadRow
 
 ROWS = [
     {"id": "1", "text": 'Zoë said "tea, please"', "tags": ["a", "b"], "importance": 0.5},
@@ -29,20 +28,6 @@ EXCEL = (
     '1;"Zoë said ""tea, please""";a|b;0,5;\r\n;;;;\r\n'
     f'2;"two\r\nlines";;;"{{""n"": {2**70}}}";\r\n'
 )
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(name, content, **options):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        format = sources.format_of(path, None)
-        with sources.open_source(path, format, Reading(**options), print) as source:
-            items = list(source.items)
-        bad = {item.line: item.problem for item in items if isinstance(item, BadRow)}
-        return [item.fields for item in items if not isinstance(item, BadRow)], bad
-
-    return read
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -160,8 +145,8 @@ def test_a_binary_file_is_refused(read):
 @pytest.mark.parametrize(
     ("split", "texts"),
     [
-        ("paragraph", ["# A\n\none\ntwo", "## B\n```\n# c\n\nd\n```", "end"]),
-        ("line", ["# A", "one", "two", "## B", "```", "# c", "d", "```", "end"]),
+        ("paragraph", ["# A\n\none\ntwo", "# A\n\n## B\n```\n# c\n\nd\n```", "# A\n\n## B\nend"]),
+        ("line", ["# A\n\none", "# A\n\ntwo", *(f"# A\n\n## B\n{x}" for x in ("# c", "d", "end"))]),
         ("none", ["# A\n\none\ntwo\n## B\n```\n# c\n\nd\n```\n\n\nend"]),
     ],
 )
@@ -216,6 +201,49 @@ def test_a_time_is_read_as_people_write_it(text, order):
 def test_a_time_that_could_mean_two_moments_is_refused(text, order, said):
     with pytest.raises(ValueError, match=said):
         times.parse(text, UTC, order)
+
+
+def test_the_century_of_a_two_digit_year_is_never_chosen_in_silence():
+    said = []
+    assert times.parse("1 Mar 24", UTC, None, on_assumption=said.append).year == 2024
+    assert times.parse("1 Mar 24", UTC, None, 1900, said.append).year == 1924
+    assert times.parse("1 Mar 1969", UTC, None, 2000, said.append).year == 1969
+    assert len(said) == 1
+    with pytest.raises(ValueError, match="1969 or in 2069: pass --century"):
+        times.parse("7/20/69", UTC, "mdy")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Sender,Kind,Body\nAna,image,a cat\nBo,text,hello\nAna,text,hi\n",
+        "Chat log\n\nSender;Kind;Body\nBo;text;hello\n",
+        'Sender,Kind,Body\nAna,image,"one\ntext\ntwo"\n',
+    ],
+)
+def test_no_row_is_taken_for_the_header(read, table):
+    with pytest.raises(InvalidInputError, match="Sender, Kind, Body"):
+        read("a.csv", table, extra_as_metadata=True)
+
+
+def test_no_part_of_a_header_is_taken_for_a_row(read):
+    [row], bad = read("a.csv", 'Text,"Event\nTime"\ntea,2024-03-01T00:00Z\n')
+    assert (row["text"], row["event_time"].year, bad) == ("tea", 2024, {})
+
+
+def test_of_two_possible_headers_the_user_chooses(read):
+    table = "Text,Details\ntext,tags\ntea,drinks\n"
+    with pytest.raises(InvalidInputError, match="--header-line"):
+        read("a.csv", table)
+    assert [row["tags"] for row in read("a.csv", table, header_line=2)[0]] == [["drinks"]]
+
+
+def test_names_are_trimmed_in_json_as_in_a_table_but_not_in_an_export(read):
+    row = {"id": "1", "text": "x", "type": " note ", "tags": [" home ", " "]}
+    table = "id,text,type,tags\n1,x, note , home ; \n"
+    assert read("a.json", json.dumps(row)) == read("a.csv", table)
+    row |= dict.fromkeys(["create_time", "update_time"], "2024-03-01T00:00Z")
+    assert read("a.json", json.dumps(row))[0][0]["tags"] == [" home ", " "]
 
 
 def test_an_export_that_fails_midway_leaves_the_old_file(tmp_path):

@@ -35,7 +35,8 @@ class GenerationEmbedder:
         ready, since = link.recovery.backend, self._outage.since if self._outage else records.now()
         if ready is None:
             outage = link.recovery.why_not()
-            return Outage(outage.reason, outage.message, min(since, outage.since))
+            effect = "" if link.address else ", so search is by keyword alone"
+            return Outage(outage.reason, outage.message + effect, min(since, outage.since))
         if generation.model is None:
             return Outage(Reason.EMBEDDER_LOADING, "the space is being bound to its model", since)
         bound, served = generation.model, ready.model

@@ -1,0 +1,1 @@
+"""Notes: Markdown and text files, the folders that hold them, and `woodfrog sync`."""

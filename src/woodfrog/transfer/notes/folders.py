@@ -1,0 +1,106 @@
+"""Finds the files in a folder, leaving out hidden and ignored ones."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from woodfrog import limits
+
+IGNORE_FILES = (".gitignore", ".woodfrogignore")
+
+#: The rules of each ignore file on the way down, with the folder that they count from.
+_Rules = tuple[tuple[str, GitIgnoreSpec], ...]
+
+
+@dataclass
+class Listing:
+    """Paths are strings, since a Path for each of 10,000 files takes longer than finding them."""
+
+    files: dict[str, os.stat_result] = field(default_factory=dict)
+    #: Files and folders that are there but cannot be read, each with the cause.
+    unreadable: dict[str, str] = field(default_factory=dict)
+    #: Files of other kinds, and links to folders. Hidden and ignored ones are not counted.
+    other_count: int = 0
+    #: The folders inside it on which another file system is mounted.
+    mounts: list[str] = field(default_factory=list)
+
+    def stamp(self) -> object:
+        """A value that changes whenever a file does."""
+        files = self.files.items()
+        return {p: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in files}, self.unreadable
+
+
+def scan(folder: Path, suffixes: Collection[str]) -> Listing:
+    """The files with these suffixes, at any depth, in order of name."""
+    found = Listing()
+    waiting: list[tuple[str, _Rules]] = [(str(folder), ())]
+    while waiting:
+        inside, rules = waiting.pop()
+        try:
+            entries = sorted(os.scandir(inside), key=lambda entry: entry.name)
+            rules += tuple(_rules(entry) for entry in entries if entry.name in IGNORE_FILES)
+        except (OSError, ValueError) as error:
+            found.unreadable[inside] = cause(error)
+            continue
+        below = []
+        for entry in entries:
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if entry.name.startswith(".") or _ignored(entry.path + "/" * is_folder, rules):
+                continue
+            if is_folder:
+                below.append((entry.path, rules))
+                found.mounts += [entry.path] if os.path.ismount(entry) else []
+            elif entry.name[entry.name.rfind(".") :].lower() in suffixes:
+                _add(found, entry)
+            else:
+                found.other_count += 1
+        waiting += reversed(below)
+    return found
+
+
+def cause(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
+
+
+def thread_of(source: str) -> str:
+    """A thread that no other file has: its path, shortened if that is too long for a name."""
+    if len(path := os.fsencode(source)) <= limits.NAME_BYTES:
+        return source
+    return f"{hashlib.sha256(path).hexdigest()[:16]}/{Path(source).name}"
+
+
+def _add(found: Listing, entry: os.DirEntry[str]) -> None:
+    try:
+        entry.path.encode()
+        status = entry.stat()
+    except OSError as error:
+        found.unreadable[entry.path] = cause(error)
+    except UnicodeError:
+        found.unreadable[entry.path] = "its name is not UTF-8"
+    else:
+        # Reading a named pipe would wait for ever.
+        if stat.S_ISREG(status.st_mode):
+            found.files[entry.path] = status
+        else:
+            found.unreadable[entry.path] = "it is not an ordinary file"
+
+
+def _rules(entry: os.DirEntry[str]) -> tuple[str, GitIgnoreSpec]:
+    try:
+        lines = Path(entry).read_text(encoding="utf-8-sig").splitlines()
+        return entry.path.removesuffix(entry.name), GitIgnoreSpec.from_lines(lines)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"its {entry.name} cannot be read: {cause(error)}") from None
+
+
+def _ignored(path: str, rules: _Rules) -> bool:
+    """As in git, the nearest file that says anything of a path decides."""
+    for folder, spec in reversed(rules):
+        if (verdict := spec.check_file(path.removeprefix(folder)).include) is not None:
+            return verdict
+    return False

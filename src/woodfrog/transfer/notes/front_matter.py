@@ -1,0 +1,114 @@
+"""Reads the YAML or TOML block at the top of a note as tags, a time and metadata."""
+
+import math
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from datetime import UTC, date, time
+from typing import Any, ClassVar
+
+import yaml
+
+from woodfrog import limits
+from woodfrog.transfer.fields import Reading
+
+_CLOSERS = {"---": ("---", "..."), "+++": ("+++",)}
+_TAG_KEYS = ("tags", "tag")
+_TIME_KEYS = ("event_time", "date", "created")
+# A block that starts like this was meant as front matter, even if it does not parse.
+_KEY = re.compile(r"""\s*(?:#.*\n\s*)*["']?\w[\w .-]*["']?\s*[:=]""")
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads plain values as YAML 1.2 and JSON do: `no`, `007`, `12:30` and dates stay text."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {
+        None: [
+            (f"tag:yaml.org,2002:{kind}", re.compile(rf"(?:{pattern})\Z"))
+            for kind, pattern in {
+                "null": "~|null|Null|NULL|",
+                "bool": "true|True|TRUE|false|False|FALSE",
+                "int": "-?(?:0|[1-9][0-9]*)",
+                "float": r"-?(?:0|[1-9][0-9]*)\.[0-9]+",
+                "merge": "<<",
+            }.items()
+        ]
+    }
+
+
+class BrokenError(ValueError):
+    """Front matter that cannot be read. It takes the note's first `length` lines."""
+
+    def __init__(self, problem: str, line: int, length: int) -> None:
+        super().__init__(f"the front matter cannot be read: {problem}")
+        self.line, self.length = line, length
+
+
+def parse(lines: list[str]) -> tuple[dict[str, Any], int]:
+    """A note's properties, and how many of its first lines they take."""
+    start = next((n for n, line in enumerate(lines) if line.strip()), 0)
+    closers = _CLOSERS.get(opener := lines[start].strip(), ())
+    end = next((n for n in range(start + 1, len(lines)) if lines[n].rstrip() in closers), None)
+    if end is None:
+        return {}, 0
+    block = "\n".join(lines[start + 1 : end])
+    try:
+        limits.enforce("it", len(block), limits.METADATA_BYTES, "characters")
+        found = tomllib.loads(block) if opener == "+++" else yaml.load(block, _Loader)
+        if found is None or isinstance(found, dict):
+            return _as_json(found or {}, iter(range(limits.METADATA_BYTES))), end + 1
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        if _KEY.match(block):
+            mark = getattr(error, "problem_mark", None)
+            problem = getattr(error, "problem", None) or str(error)
+            if isinstance(error, yaml.MarkedYAMLError):
+                problem += "; put a value that holds : or starts with { in quotes"
+            raise BrokenError(problem, start + 2 + (mark.line if mark else 0), end + 1) from None
+    # Prose between two rules. Left in place, the second rule would turn it into a heading.
+    lines[end] = ""
+    return {}, 0
+
+
+def _as_json(value: object, budget: Iterator[int]) -> Any:
+    # A few lines of YAML aliases can stand for billions of values.
+    if next(budget, None) is None:
+        raise ValueError("its aliases repeat too much")
+    if isinstance(value, dict):
+        return {str(key): _as_json(member, budget) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_as_json(member, budget) for member in value]
+    if isinstance(value, date | time):
+        return value.isoformat()
+    finite = isinstance(value, float) and math.isfinite(value)
+    return value if finite or isinstance(value, str | int | None) else str(value)
+
+
+def fields(
+    properties: dict[str, Any], reading: Reading, note: Callable[[str], None]
+) -> dict[str, Any]:
+    """The fields of a memory. A property that does not become a field is metadata."""
+    metadata, tags, found = dict(properties), list[str](), dict[str, Any]()
+    for key, value in properties.items():
+        if key.lower() in _TAG_KEYS and (named := _tags(value)) is not None:
+            tags += named
+            del metadata[key]
+    keys = {key.lower(): key for key, value in properties.items() if value not in (None, "")}
+    if key := next((keys[name] for name in _TIME_KEYS if name in keys), ""):
+        try:
+            # Notes seldom give a zone, and a day is what matters in most.
+            found["event_time"] = reading.time(str(properties[key]), UTC)
+            del metadata[key]
+        except ValueError as error:
+            note(f"{key} is kept as metadata, not as the time: {error}")
+    found |= {"tags": list(dict.fromkeys(tags)), "metadata": metadata}
+    return {name: value for name, value in found.items() if value}
+
+
+def _tags(value: object) -> list[str] | None:
+    """From a list, or from a text such as "a, b" or "#a #b". None: these are not tags."""
+    members = re.split(r"[,;]|\s+#", value) if isinstance(value, str) else value
+    members = members if isinstance(members, list) else [members]
+    if any(isinstance(member, dict | list) for member in members):
+        return None
+    written = (str(member).strip().removeprefix("#") for member in members if member is not None)
+    return [tag for tag in written if tag]

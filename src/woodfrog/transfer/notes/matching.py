@@ -1,0 +1,99 @@
+"""Decides which stored memory each section of a note continues. It does no I/O."""
+
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+
+from woodfrog.records import Memory
+
+#: A section: its file's path, and its position among that file's sections.
+Place = tuple[str, int]
+#: The texts of each file's sections, by path.
+Notes = Mapping[str, Sequence[str]]
+
+# Guessed: an edit keeps at least this share of the words of both versions together.
+_ALIKE = 0.5
+# Guessed: comparing more pairs than this in one file would take seconds.
+_MOST_PAIRS = 250_000
+
+
+def match(notes: Notes, stored: Sequence[Memory]) -> dict[Place, Memory]:
+    """Pair sections with memories, the surest pairs first. No memory is used twice.
+
+    `stored` is in written order. A deleted memory pairs only with its own text in its own file.
+    """
+    live = [memory for memory in stored if not memory.delete_time]
+    by_file = defaultdict[str, list[Memory]](list)
+    for memory in live:
+        by_file[memory.source or ""].append(memory)
+    former = _former_paths(notes, by_file)
+    texts = {(path, n): text for path, each in notes.items() for n, text in enumerate(each)}
+    found, used = dict[Place, Memory](), set[str]()
+
+    def pair(place: Place, memory: Memory) -> None:
+        if place not in found and memory.id not in used:
+            found[place] = memory
+            used.add(memory.id)
+
+    def pair_equal(memories: Iterable[Memory], home: Callable[[str], Hashable], own: bool) -> None:
+        waiting = defaultdict[Hashable, deque[Memory]](deque)
+        for memory in memories:
+            if memory.id not in used:
+                waiting[own and memory.source, memory.text].append(memory)
+        for place, text in texts.items():
+            if place not in found and (same := waiting.get((own and home(place[0]), text))):
+                pair(place, same.popleft())
+
+    pair_equal(live, lambda path: former.get(path, path), own=True)
+    pair_equal(live, str, own=False)  # moved from another file
+    pair_equal((memory for memory in stored if memory.delete_time), str, own=True)
+    for path, sections in notes.items():
+        before = by_file.get(former.get(path, path), [])
+        new = {n: text for n, text in enumerate(sections) if (path, n) not in found}
+        for n, memory in _alike(new, [memory for memory in before if memory.id not in used]):
+            pair((path, n), memory)
+        # What is left was rewritten, if it stands where a memory that is left stood.
+        following = {a and a.id: b for a, b in zip([None, *before], before, strict=False)}
+        for n in new:
+            above = found.get((path, n - 1))
+            if (above or n == 0) and (there := following.get(above and above.id)):
+                pair((path, n), there)
+    return found
+
+
+def _former_paths(notes: Notes, by_file: Mapping[str, list[Memory]]) -> dict[str, str]:
+    """For each new file that was renamed, the path that it had."""
+    gone = {path: [m.text for m in each] for path, each in by_file.items() if path not in notes}
+    by_content, by_text = defaultdict[Hashable, deque[str]](deque), dict[str, str | None]()
+    for path, texts in gone.items():
+        by_content[tuple(sorted(texts))].append(path)
+        for text in texts:
+            # A text that several files had, such as a template's, says nothing of which this is.
+            by_text[text] = path if by_text.get(text, path) == path else None
+    former = {}
+    for path, sections in notes.items():
+        if path in by_file:
+            continue
+        if same := by_content.get(tuple(sorted(sections))):
+            former[path] = same.popleft()
+        elif votes := Counter(filter(None, map(by_text.get, sections))):
+            [(former[path], _)] = votes.most_common(1)
+    return former
+
+
+def _alike(new: Mapping[int, str], old: Sequence[Memory]) -> list[tuple[int, Memory]]:
+    """The pairs that share most of their words, the closest first."""
+    if not 0 < len(new) * len(old) <= _MOST_PAIRS:
+        return []
+    theirs, scored = [_words(memory.text) for memory in old], []
+    for n, text in new.items():
+        ours = _words(text)
+        for place, words in enumerate(theirs):
+            if (share := len(ours & words) / max(len(ours | words), 1)) >= _ALIKE:
+                scored.append((-share, n, place))
+    return [(n, old[place]) for _, n, place in sorted(scored)]
+
+
+def _words(text: str) -> set[str]:
+    """Without the headings, which neighbours share, and which change for many at once."""
+    return set(re.findall(r"\w+", re.sub(r"\A(?:#+ .*\n+)+", "", text).casefold()))

@@ -1,0 +1,290 @@
+"""Brings a namespace into step with a folder of notes.
+
+The ids of a folder's memories share a prefix, which is how a run knows what is its own. Each run
+works out what to do from the files and the store, and deletes last, so it can be killed anywhere.
+"""
+
+import hashlib
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from woodfrog import limits
+from woodfrog.client import Client, values
+from woodfrog.errors import InvalidInputError, Reason
+from woodfrog.records import Memory, Written
+from woodfrog.transfer import sources
+from woodfrog.transfer.fields import Reading
+from woodfrog.transfer.importing import Failure, Importer
+from woodfrog.transfer.notes import cache, fitting, folders, matching
+from woodfrog.transfer.rows import BadRow
+
+SUFFIXES = sources.suffixes(*sources.NOTES)
+
+_Fields = dict[str, Any]
+_BATCH_SECONDS = 120
+# Guessed: with more changed files than this, listing everything is as quick as naming them.
+_MOST_NAMED = 1000
+
+
+@dataclass
+class Report:
+    """`file_count` counts notes, `other_file_count` files of other kinds, and the rest memories."""
+
+    file_count: int = 0
+    other_file_count: int = 0
+    created_count: int = 0
+    updated_count: int = 0
+    #: Those that kept their text and went to another file, as in a rename.
+    moved_count: int = 0
+    deleted_count: int = 0
+    unchanged_count: int = 0
+    #: Of those created, how many had been deleted or erased.
+    restored_count: int = 0
+    #: What could not be read or stored. A line of 0 stands for a whole file or folder.
+    failures: list[Failure] = field(default_factory=list)
+    #: Each file that has changes, with the counts of them by kind.
+    changes: dict[str, dict[str, int]] = field(default_factory=dict)
+
+    def count(self, path: str, kind: str) -> None:
+        vars(self)[f"{kind}_count"] += 1
+        of_file = self.changes.setdefault(path, {})
+        of_file[kind] = of_file.get(kind, 0) + 1
+
+    def summary(self, dry_run: bool) -> str:
+        kinds = ("created", "updated", "moved", "deleted", "unchanged")
+        counts = ", ".join(f"{vars(self)[f'{kind}_count']:,} {kind}" for kind in kinds)
+        counts += f" (notes: {self.file_count:,}, other files: {self.other_file_count:,})"
+        if self.restored_count:
+            counts += f"\n{self.restored_count:,} of those created had been deleted or erased"
+        return f"would be: {counts}" if dry_run else counts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Folder:
+    """A folder to sync, and how."""
+
+    path: Path
+    #: What its memories belong to. By default, its path.
+    name: str = ""
+    reading: Reading
+    allow_empty: bool = False
+    dry_run: bool = False
+
+    @property
+    def prefix(self) -> str:
+        """This recipe must never change, or every folder would be stored a second time."""
+        return f"sync-{_hash(self.name or str(self.path))[:12]}-"
+
+
+class Run:
+    """One pass over a folder. Iterate over `steps`, and then read `report`."""
+
+    def __init__(self, frog: Client, folder: Folder, note: Callable[[str], None]) -> None:
+        self._frog, self._folder, self._note = frog, folder, note
+        self._namespace = folder.reading.namespace
+        self._own = {"id": {"$gt": folder.prefix, "$lt": f"{folder.prefix}~"}}
+        self._cache_path = cache.path_of(
+            _hash(frog.settings.target, self._namespace, folder.prefix)
+        )
+        self._cache = cache.load(self._cache_path)
+        #: The files and folders whose memories must not be deleted in this run.
+        self._held = set[str]()
+        self._stored = dict[str, Memory]()
+        self.report = Report()
+
+    def steps(self, listing: folders.Listing) -> Iterator[tuple[str, int, int]]:
+        """Do the work, yielding what is under way, how much of it is done, and of how much."""
+        report, known = self.report, self._cache
+        report.file_count, report.other_file_count = len(listing.files), listing.other_count
+        digests = self._digests(listing)
+        reading = f"{version('woodfrog')} {self._folder.reading}"
+        if not (trusted := known.reading == reading and self._store_is_as_left()):
+            known.reading, known.digests, known.memories = reading, {}, {}
+        changed = [path for path, digest in digests.items() if known.digests.get(path) != digest]
+        gone = {source for source, _ in known.memories.values()} - digests.keys()
+        self._load([*changed, *gone] if trusted else None)
+        self._hold_what_is_away(listing)
+
+        notes = {}
+        for done, path in enumerate(changed):
+            yield "reading", done, len(changed)
+            if (sections := self._read(path)) is not None:
+                notes[path] = sections
+        stored = [memory for memory in self._stored.values() if not self._is_held(memory)]
+        texts = {path: [section.fields["text"] for section in each] for path, each in notes.items()}
+        pairs = matching.match(texts, stored)
+        yield from self._write(list(self._writes(notes, pairs)))
+        paired = {memory.id for memory in pairs.values()}
+        yield from self._delete([m for m in stored if not (m.delete_time or m.id in paired)])
+
+        written = report.created_count + report.updated_count + report.moved_count
+        report.unchanged_count = len(known.memories) - written
+        known.digests = {path: digest for path, digest in digests.items() if path not in self._held}
+        if not self._folder.dry_run:
+            try:
+                cache.save(self._cache_path, known)
+            except OSError as error:
+                self._note(f"the next run will be slower: cannot save its cache: {error}")
+
+    def _digests(self, listing: folders.Listing) -> dict[str, str]:
+        """Of the bytes, since a file's size and time can stay the same through an edit."""
+        digests = {}
+        for path, cause in listing.unreadable.items():
+            self._hold(path, cause)
+        for path in listing.files:
+            try:
+                with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - see `Listing`
+                    digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
+            except OSError as error:
+                self._hold(path, folders.cause(error))
+        return digests
+
+    def _store_is_as_left(self) -> bool:
+        """Any write since changes how many memories there are, or which of them is the newest."""
+        if not (memories := self._cache.memories):
+            return False
+        newest = max(time for _, time in memories.values())
+        tests: list[_Fields] = [{}, {"update_time": {"$gt": newest}}, {"update_time": newest}]
+        counts = [self._frog.count(namespace=self._namespace, filter=self._own | t) for t in tests]
+        return counts == [len(memories), 0, sum(time == newest for _, time in memories.values())]
+
+    def _load(self, paths: list[str] | None) -> None:
+        """Fetch the memories of these files, or of all, with those that are deleted."""
+        if paths == []:
+            return
+        some = {"source": {"$in": paths}} if paths and len(paths) <= _MOST_NAMED else {}
+        wanted = set(paths or ())
+        for memory in self._frog.list(
+            namespace=self._namespace,
+            filter=self._own | some,
+            show_deleted=True,
+            page_size=limits.PAGE_ITEMS,
+        ):
+            if paths is None or memory.source in wanted:
+                self._stored[memory.id] = memory
+                if not memory.delete_time:
+                    self._remember(memory)
+
+    def _hold_what_is_away(self, listing: folders.Listing) -> None:
+        """An unmounted disk looks just like a folder whose notes were all removed."""
+        known, root = self._cache, str(self._folder.path)
+        away = [
+            folder
+            for folder in (root, *known.mounts)
+            if not self._folder.allow_empty
+            and folder not in {*listing.mounts, *self._held}
+            and not any(path.startswith(f"{folder}/") for path in listing.files)
+        ]
+        known.mounts = [*listing.mounts, *(folder for folder in away if folder != root)]
+        for folder in away:
+            below = (source.startswith(f"{folder}/") for source, _ in known.memories.values())
+            if known.memories if folder == root else any(below):
+                self._hold(
+                    folder,
+                    "it holds no notes; is it mounted? To delete its memories, pass --allow-empty",
+                )
+
+    def _read(self, path: str) -> list[sources.Item] | None:
+        """A note's sections. None if any is bad, since the rest would then mislead `match`."""
+        sections, reading = [], self._folder.reading
+        try:
+            format = sources.format_of(Path(path), None)
+            with sources.open_source(Path(path), format, reading, self._note) as source:
+                for item in source.items:
+                    if isinstance(item, BadRow):
+                        self._hold(path, item.problem, item.line)
+                        return None
+                    sections.append(item)
+        except (OSError, InvalidInputError) as error:
+            self._hold(path, folders.cause(error).removeprefix(f"{path}: "))
+            return None
+        return sections
+
+    def _writes(
+        self, notes: dict[str, list[sources.Item]], pairs: dict[matching.Place, Memory]
+    ) -> Iterator[sources.Item]:
+        taken = {*self._cache.memories, *self._stored}
+        for path, sections in notes.items():
+            home = {"source": path, "thread": folders.thread_of(path)}
+            inside = path.removeprefix(f"{self._folder.path}/")
+            for n, section in enumerate(sections):
+                fields = {k: section.fields.get(k, unset) for k, unset in fitting.FROM_NOTE.items()}
+                if not (old := pairs.get((path, n))):
+                    ids = (_hash(inside, fields["text"], str(k))[:20] for k in itertools.count())
+                    id = next(id for end in ids if (id := self._folder.prefix + end) not in taken)
+                    taken.add(id)
+                    kept = {"id": id, "namespace": self._namespace}
+                elif old.delete_time or old.source != path or fitting.differs(old, fields):
+                    # What the note does not decide, such as an importance, stays as it was set.
+                    kept = vars(old) | dict.fromkeys(("create_time", "update_time", "delete_time"))
+                    kept |= {"expire_time": None} if old.delete_time else {}
+                else:
+                    continue
+                fields = kept | fields | home
+                size = values.checked_memory(fields).ByteSize()
+                yield sources.Item(section.line, fields, size, file=path)
+
+    def _write(self, items: list[sources.Item]) -> Iterator[tuple[str, int, int]]:
+        def stored(result: Written) -> None:
+            new, old = result.memory, self._stored.get(result.memory.id)
+            moved = old and old.text == new.text and old.source != new.source
+            if result.outcome != "unchanged":
+                kind = "moved" if moved and result.outcome == "updated" else result.outcome
+                self.report.count(new.source or "", kind)
+            self._remember(new)
+
+        def failed(failure: Failure) -> None:
+            self._hold(failure.file, failure.message, failure.line, failure.reason)
+
+        importer = Importer(
+            self._frog,
+            overwrite=True,
+            validate_only=self._folder.dry_run,
+            on_failure=failed,
+            on_stored=stored,
+        )
+        for _ in importer.run(sources.Source("", iter(items), 0, int)):
+            self.report.restored_count = importer.report.restored_count
+            yield "writing", importer.report.row_count, len(items)
+
+    def _delete(self, memories: Sequence[Memory]) -> Iterator[tuple[str, int, int]]:
+        memories = [memory for memory in memories if not self._is_held(memory)]
+        for start in range(0, len(memories), limits.BATCH_ITEMS):
+            yield "deleting", start, len(memories)
+            batch = memories[start : start + limits.BATCH_ITEMS]
+            self._frog.delete_many(
+                [memory.id for memory in batch],
+                namespace=self._namespace,
+                allow_missing=True,
+                validate_only=self._folder.dry_run,
+                timeout=_BATCH_SECONDS,
+            )
+            for memory in batch:
+                self.report.count(memory.source or "", "deleted")
+                del self._cache.memories[memory.id]
+
+    def _remember(self, memory: Memory) -> None:
+        time = memory.update_time.isoformat(timespec="microseconds") if memory.update_time else ""
+        self._cache.memories[memory.id] = memory.source or "", time
+
+    def _hold(
+        self, path: str, problem: str, line: int = 0, reason: str = Reason.INVALID_ARGUMENT
+    ) -> None:
+        self._held.add(path)
+        self.report.failures.append(Failure(path, line, reason, problem))
+
+    def _is_held(self, memory: Memory) -> bool:
+        if not self._held:
+            return False
+        path = Path(memory.source or "")
+        # With a name, a folder that was moved still owns the memories of its old path.
+        return not self._held.isdisjoint(map(str, (path, *path.parents, self._folder.path)))
+
+
+def _hash(*parts: str) -> str:
+    return hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()

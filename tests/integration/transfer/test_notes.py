@@ -1,0 +1,254 @@
+"""`woodfrog sync`, and `woodfrog import` of notes and folders, against a real memory service."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.command_line import CommandLine
+from tests.support.processes import wait_until
+from woodfrog import Client
+from woodfrog.transfer import importing, sources, textfiles
+from woodfrog.transfer.fields import Reading
+from woodfrog.transfer.notes import markdown
+
+KINDS = ("created", "updated", "moved", "deleted", "failed")
+
+
+class Vault:
+    """A folder, with a namespace of its own."""
+
+    def __init__(self, path, stack, namespace):
+        self.path, self.frog, self.namespace = path, stack.client, namespace
+        self.cli = CommandLine(target=stack.target)
+        path.mkdir()
+
+    def write(self, name, text):
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    def run(self, command, *flags, code=0):
+        """The counts of changes that are not zero."""
+        self.report = self.cli.json(command, self.path, "-n", self.namespace, *flags, code=code)
+        return {kind: n for kind in KINDS if (n := self.report.get(f"{kind}_count"))}
+
+    def sync(self, *flags, code=0):
+        return self.run("sync", *flags, code=code)
+
+    @property
+    def stored(self):
+        return {memory.text: memory for memory in self.frog.list(namespace=self.namespace)}
+
+    def history(self, text):
+        versions = self.frog.history(self.stored[text].id, namespace=self.namespace)
+        return [version.text for version in versions]
+
+
+@pytest.fixture
+def vault(shared_stack, namespace, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    vault = Vault(tmp_path / "vault", shared_stack, namespace)
+    vault.write("a/README.md", "We left at six.\n\nThe hut was full.\n")
+    vault.write("b/README.md", "---\ntags: [food]\n---\nSoup.\n")
+    return vault
+
+
+def test_import_takes_a_folder_and_gives_each_note_a_thread(vault):
+    vault.write("Zermatt.md", "Snow all week.")
+    vault.write("rows.csv", "text\ntea\n")
+    vault.write("broken.csv", "no,header\n")
+    vault.write(".obsidian/app.json", '{"text": "hidden"}')
+    assert vault.run("import", code=10) == {"created": 5, "failed": 1}
+    assert vault.run("import", code=10) == {"failed": 1}
+    stored = vault.stored
+    assert stored["We left at six."].thread == stored["The hut was full."].thread == "README.md"
+    assert stored["Soup."].thread != "README.md"
+    found = vault.frog.search("Zermatt", namespace=vault.namespace, mode="keyword")
+    assert [hit.memory.text for hit in found.hits] == ["Snow all week."]
+
+
+def test_a_note_that_the_first_release_imported_is_not_stored_again(vault):
+    vault.write("c.md", "---\ntags: [x]\n---\n\n# Day\n\nOne.\n\nTwo.\n")
+    file, reading = vault.path / "c.md", Reading(namespace=vault.namespace)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(markdown, "read", first_release_read)
+        with sources.open_source(file, "markdown", reading, print) as source:
+            vault.frog.add_many([item.fields for item in source.items], namespace=vault.namespace)
+    command = ("import", file, "-n", vault.namespace)
+    assert "0 created, 0 updated, 2 unchanged" in vault.cli(*command).out
+    assert "0 created, 2 updated" in vault.cli(*command, "--overwrite").out
+    assert vault.stored["# Day\n\nTwo."].tags == ["x"]
+
+
+def first_release_read(file, reading, note):
+    return textfiles.read(file, reading.split, markdown=True)
+
+
+@pytest.mark.parametrize("cached", [True, False])
+def test_memories_follow_edits_renames_and_removals(vault, cached):
+    def sync(*flags):
+        if not cached:
+            shutil.rmtree(os.environ["XDG_CACHE_HOME"], ignore_errors=True)
+        return vault.sync(*flags)
+
+    assert sync("--dry-run") == {"created": 3}
+    assert not vault.stored
+    assert sync() == {"created": 3}
+    assert (sync(), vault.report["unchanged_count"]) == ({}, 3)
+    vault.frog.update(vault.stored["We left at six."].id, namespace=vault.namespace, importance=2)
+
+    vault.write("a/README.md", "Pack boots.\n\nWe left at ten.\n\nThe hut was full.\n")
+    vault.write("b/README.md", "Soup.\n")
+    assert sync() == {"created": 1, "updated": 2}
+    assert vault.history("We left at ten.") == ["We left at ten.", *["We left at six."] * 2]
+    assert (vault.stored["We left at ten."].importance, vault.stored["Soup."].tags) == (2, [])
+
+    (vault.path / "a/README.md").rename(vault.path / "Hut.md")
+    assert sync() == {"moved": 3}
+    vault.write("a/README.md", "The hut was full.\n")
+    assert sync() == {"created": 1}
+
+    soup = vault.stored["Soup."]
+    (vault.path / "b/README.md").unlink()
+    assert sync("--dry-run") == sync() == {"deleted": 1}
+    assert "Soup." not in vault.stored
+    vault.write("b/README.md", "Soup.\n")
+    assert (sync(), vault.report["restored_count"]) == ({"created": 1}, 1)
+    assert (vault.stored["Soup."].id, len(vault.history("Soup."))) == (soup.id, 4)
+
+
+def test_a_rename_embeds_nothing(vault, new_stack):
+    stack = new_stack().start()
+    vault.frog, vault.cli = stack.client, CommandLine(target=stack.target)
+    vault.sync()
+    stack.wait_until_whole()
+    stack.embedder.kill()
+    (vault.path / "a/README.md").rename(vault.path / "Zermatt.md")
+    assert vault.sync() == {"moved": 2}
+    assert stack.client.status().pending == 0
+    assert len(stack.client.search("Zermatt", namespace=vault.namespace, mode="keyword").hits) == 2
+
+
+def test_an_unchanged_folder_is_neither_parsed_nor_listed(vault, monkeypatch):
+    vault.sync()
+    monkeypatch.delattr(markdown, "read")
+    monkeypatch.delattr(Client, "list")
+    assert vault.sync() == {}
+
+
+def test_changes_in_the_store_are_noticed(vault):
+    vault.sync()
+    vault.frog.update(vault.stored["Soup."].id, namespace=vault.namespace, text="Stew.")
+    assert vault.sync() == {"updated": 1}
+    vault.frog.erase(vault.stored["The hut was full."].id, namespace=vault.namespace)
+    assert (vault.sync(), vault.report["restored_count"]) == ({"created": 1}, 1)
+
+
+def test_it_touches_only_its_own_and_skips_hidden_and_ignored_files(vault, shared_stack):
+    vault.frog.add("Mine.", namespace=vault.namespace, source=str(vault.path / "gone.md"))
+    other = Vault(vault.path.with_name("other"), shared_stack, vault.namespace)
+    other.write("a/README.md", "Another folder's.")
+    other.sync()
+    vault.write(".gitignore", "drafts/\n")
+    for name in (".trash/x.md", "drafts/x.md", "cat.png"):
+        vault.write(name, "Left out.")
+    assert (vault.sync(), vault.report["other_file_count"]) == ({"created": 3}, 1)
+    assert {"Mine.", "Another folder's."} < vault.stored.keys()
+
+
+def test_a_moved_folder_keeps_its_memories_under_its_old_name(vault):
+    vault.sync()
+    old, vault.path = vault.path, vault.path.rename(vault.path.with_name("moved"))
+    assert vault.sync("--name", old) == {"moved": 3}
+
+
+def test_a_missing_or_empty_folder_deletes_nothing(vault):
+    vault.sync()
+    shutil.rmtree(vault.path)
+    assert "mounted" in vault.cli.error("sync", vault.path, code=2)["message"]
+    vault.path.mkdir()
+    assert vault.sync(code=10) == {}
+    assert "--allow-empty" in vault.report["failures"][0]["message"]
+    assert vault.sync("--allow-empty") == {"deleted": 3}
+
+
+def test_a_disk_that_was_mounted_inside_the_folder_deletes_nothing(vault):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os.path, "ismount", lambda path: os.fspath(path).endswith("/b"))
+        vault.sync()
+    (vault.path / "b/README.md").unlink()
+    assert vault.sync(code=10) == vault.sync(code=10) == {}
+    assert vault.sync("--allow-empty") == {"deleted": 1}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        b"Zo\xeb\n\nNew.",
+        b"---\ntags: [food\n---\nNew.",
+        f"---\ntags: {list(range(101))}\n---\nNew.".encode(),
+        "a link to nothing",
+    ],
+)
+def test_a_file_that_cannot_be_read_keeps_its_memories(vault, damage):
+    vault.sync()
+    file = vault.path / "a/README.md"
+    before = file.read_bytes()
+    file.unlink()
+    file.symlink_to(damage) if isinstance(damage, str) else file.write_bytes(damage)
+    vault.write("c.md", "Sun.")
+    assert vault.sync(code=10) == {"created": 1}
+    assert vault.sync(code=10) == {}
+    assert [failure["file"] for failure in vault.report["failures"]] == [str(file)]
+    file.unlink()
+    file.write_bytes(before)
+    assert vault.sync() == {}
+
+
+@pytest.mark.parametrize("writes", range(1, 5))
+def test_a_run_that_dies_after_any_write_is_finished_by_the_next(vault, monkeypatch, writes):
+    vault.sync()
+    ids = {text: memory.id for text, memory in vault.stored.items()}
+    shutil.rmtree(vault.path / "a")
+    shutil.rmtree(vault.path / "b")
+    vault.write("c.md", "Pack boots.\n\nWe left at six.\n\nThe hut was full.\n")
+    left = iter(range(writes - 1))
+
+    def dying(method):
+        def call(*arguments, **options):
+            result = method(*arguments, **options)
+            if next(left, None) is None:
+                raise SystemExit(137)
+            return result
+
+        return call
+
+    with monkeypatch.context() as patch:
+        patch.setattr(importing, "_BATCH_ITEMS", 1)
+        for name in ("add_many", "delete_many"):
+            patch.setattr(Client, name, dying(getattr(Client, name)))
+        vault.cli("sync", vault.path, "-n", vault.namespace, code=137)
+    vault.sync()
+    stored = vault.stored
+    assert vault.frog.count(namespace=vault.namespace) == 3
+    assert {memory.source for memory in stored.values()} == {str(vault.path / "c.md")}
+    assert all(stored[text].id == ids[text] for text in ("We left at six.", "The hut was full."))
+
+
+@pytest.mark.slow
+def test_watch_follows_edits_and_outlasts_an_outage(vault, new_stack):
+    stack = new_stack(embedder="none").start(embedder=False)
+    vault.frog, pipes = stack.client, {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    command = ("sync", vault.path, "-n", vault.namespace, "--watch", "--json")
+    with CommandLine(target=stack.target).spawn(*command, **pipes) as watcher:
+        try:
+            assert json.loads(watcher.stdout.readline())["created_count"] == 3
+            stack.memory.kill()
+            vault.write("b/README.md", "Stew.")
+            assert json.loads(watcher.stderr.readline())["error"]["reason"] == "UNREACHABLE"
+            stack.start_memory()
+            wait_until(lambda: "Stew." in vault.stored)
+        finally:
+            watcher.kill()
