@@ -97,7 +97,7 @@ class _Reader:
     def add(self, item: int, message: Any) -> None:
         message, before = _as_message(message), (len(self.turns), len(self.skipped))
         said = str(message.get("role") or message.get("type") or "")
-        if (role := _ROLES.get(said.lower())) is None:
+        if (role := _ROLES.get(said.strip().lower())) is None:
             raise _invalid("the role is not one of user, assistant, tool and system")
         turn = Turn(item, role, _string(message, "name", "author"), _time(message))
         if role == "tool":

@@ -16,8 +16,8 @@ _LONGEST_VALUE = 8 * LONGEST
 _SEPARATORS = re.compile(r"[\s,]*")
 # An array, or an object whose first line is only its brace.
 _SPANS_LINES = re.compile(r"\s*(\[\s*([{\]]|$)|\{[ \t]*\n)")
-# A comment or a Markdown fence above an array. Read by lines, each of its lines would be an error.
-_WRAPPED_ARRAY = re.compile(r"\s*(?:(?:```|//|#).*\n\s*)+\[")
+# A comment or a Markdown fence above either. Read by lines, each of its lines would be an error.
+_WRAPPED = re.compile(r"\s*(?:(?:```|//|#).*\n\s*)+(?:\[|\{[ \t]*\n)")
 # The opening of what mem0's get_all() returns, up to its first memory.
 _RESULTS = re.compile(r'\s*\{[^{\[]*?"results"\s*:\s*\[(?=\s*\{[^\[\]]{0,4000}?"memory"\s*:)')
 
@@ -65,9 +65,9 @@ def parse_json(text: str) -> Any:
 def read(file: TextIO) -> Iterator[Row | BadRow]:
     head = file.read(_CHUNK)
     file.seek(0)
-    if _WRAPPED_ARRAY.match(head):
+    if _WRAPPED.match(head):
         raise Reason.INVALID_ARGUMENT.error(
-            "JSON has no comments or ``` fences: remove those around the array"
+            "JSON has no comments or ``` fences: remove those around it"
         )
     return _values(file) if _SPANS_LINES.match(head) or _RESULTS.match(head) else _lines(file)
 

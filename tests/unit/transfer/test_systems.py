@@ -156,7 +156,7 @@ def test_openai_messages_keep_roles_names_and_other_keys(read):
     parts = [{"type": "text", "text": "What is it?"}, {"type": "image_url", "image_url": {}}]
     call = {"id": "t", "type": "function", "function": {"name": "look", "arguments": "{}"}}
     messages = [
-        {"role": "developer", "content": "Be brief"},
+        {"role": " Developer ", "content": "Be brief"},
         {"role": "user", "name": "Ana", "content": parts},
         {"role": "assistant", "content": None, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "t", "content": "a frog \ud83d", "n": 1},
@@ -261,6 +261,11 @@ def test_every_way_of_saving_gives_the_same_memories(read, record):
     ):
         assert read(content, "other.jsonl", extra_as_metadata=True).rows == expected.rows
     assert "--encoding" in read(lines(record).encode("cp1252")).bad[0]
+
+
+def test_a_fence_around_an_object_is_named_as_the_cause(read):
+    with pytest.raises(InvalidInputError, match="fences"):
+        read(f"```json\n{json.dumps(RECORDS['mem0'], indent=2)}\n```")
 
 
 def test_a_zip_is_read_in_all_its_parts_wherever_they_lie(read):
