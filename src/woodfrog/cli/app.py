@@ -45,6 +45,7 @@ COMMANDS = {
     },
     "Copy": {
         "import": "transferring:import_files",
+        "sync": "syncing:sync",
         "export": "transferring:export",
         "backup": "backup:backup",
         "restore": "backup:restore",

@@ -1,14 +1,12 @@
 """The flags that say how to read a file, which `import` and `sync` share."""
 
 import codecs
-import functools
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
 from woodfrog import namespaces
-from woodfrog.cli.output import Output
 from woodfrog.errors import Reason
 from woodfrog.transfer import textfiles, times
 from woodfrog.transfer.fields import Reading
@@ -32,7 +30,6 @@ Split = Annotated[
 
 
 def reading(
-    out: Output,
     namespace: str,
     timezone: Timezone,
     date_order: DateOrder,
@@ -49,7 +46,6 @@ def reading(
         century=century,
         encoding=_encoding(encoding),
         split=split,
-        on_assumption=functools.cache(out.warn),
     )
 
 

@@ -52,9 +52,7 @@ def sync(
     chosen = syncing.Folder(
         path=folder.resolve(),
         name=name or "",
-        reading=file_options.reading(
-            out, namespace, timezone, date_order, century, encoding, split
-        ),
+        reading=file_options.reading(namespace, timezone, date_order, century, encoding, split),
         allow_empty=allow_empty,
         dry_run=dry_run,
     )

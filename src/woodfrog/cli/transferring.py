@@ -114,7 +114,7 @@ def import_files(
 ) -> None:
     """Add the memories in files. Running it again adds nothing twice."""
     reading = replace(
-        file_options.reading(out, namespace, timezone, date_order, century, encoding, split),
+        file_options.reading(namespace, timezone, date_order, century, encoding, split),
         extra_as_metadata=extra_as_metadata,
         as_fields=_later_fields(as_field or []),
         renames=pairs("--rename", rename),

@@ -3,7 +3,7 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 from typing import Any
@@ -35,8 +35,6 @@ class Reading:
     encoding: str | None = None
     split: Split = "paragraph"
     header_line: int | None = None
-    #: Told of what was assumed because no option said it.
-    on_assumption: Callable[[str], None] = field(default=lambda _: None, repr=False)
 
     @functools.cached_property
     def known(self) -> frozenset[str]:
@@ -54,8 +52,7 @@ class Reading:
 
     def time(self, text: str, zone: tzinfo | None = None) -> datetime:
         """`zone` is for a time that gives none, if no option does."""
-        zone = self.timezone or zone
-        return times.parse(text, zone, self.date_order, self.century, self.on_assumption)
+        return times.parse(text, self.timezone or zone, self.date_order, self.century)
 
     def field_name(self, written: str) -> str:
         """The field that a key or a column stands for: "Event Time" is event_time."""

@@ -1,9 +1,8 @@
-"""Reads a time as people write it. What could mean two moments is never guessed in silence."""
+"""Reads a time as people write it. What could mean two moments is refused, never guessed."""
 
 import re
 import warnings
-from collections.abc import Callable
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
 from typing import Literal
 
 from dateutil import parser
@@ -15,8 +14,6 @@ DateOrder = Literal["dmy", "mdy"]
 # A part that the text leaves out comes from the default, so it differs between these.
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001
 _EXAMPLE = "write it like 2024-03-01T14:30:00Z"
-# Guessed: an expiry or a plan seldom lies further ahead than this.
-_YEARS_AHEAD = 10
 
 
 class _Years(parser.parserinfo):
@@ -32,23 +29,17 @@ class _Years(parser.parserinfo):
 
 
 def parse(
-    text: str,
-    zone: tzinfo | None,
-    order: DateOrder | None,
-    century: int | None = None,
-    on_assumption: Callable[[str], None] = lambda _: None,
+    text: str, zone: tzinfo | None, order: DateOrder | None, century: int | None = None
 ) -> datetime:
     try:
         time = iso8601.parse(text)
     except ValueError:
         time = _spelled(text, order, years := _Years(century or 2000))
         if years.shortened and not century:
-            if time.year > datetime.now(UTC).year + _YEARS_AHEAD:
-                raise ValueError(
-                    f"{text!r} could be in {time.year - 100} or in {time.year}: "
-                    "pass --century 1900 or 2000"
-                ) from None
-            on_assumption("Two-digit years are read as 20xx. --century 1900 changes that.")
+            raise ValueError(
+                f"{text!r} could be in {time.year - 100} or in {time.year}: "
+                "pass --century 1900 or 2000"
+            ) from None
     if time.tzinfo:
         return time
     if not zone:

@@ -173,7 +173,7 @@ def test_a_derived_id_survives_edits_to_other_rows_and_belongs_to_its_file(read)
         ("2024/3/1 14:30", "dmy"),
         ("1 Mar 2024 2:30 PM", None),
         ("01.03.2024 14:30", "dmy"),
-        ("3/1/24 14:30", "mdy"),
+        ("3/1/2024 14:30", "mdy"),
         ("2024-03-01 13:30 UTC", None),
         ("March 1, 2024 15:30 GMT+2", None),
     ],
@@ -203,14 +203,12 @@ def test_a_time_that_could_mean_two_moments_is_refused(text, order, said):
         times.parse(text, UTC, order)
 
 
-def test_the_century_of_a_two_digit_year_is_never_chosen_in_silence():
-    said = []
-    assert times.parse("1 Mar 24", UTC, None, on_assumption=said.append).year == 2024
-    assert times.parse("1 Mar 24", UTC, None, 1900, said.append).year == 1924
-    assert times.parse("1 Mar 1969", UTC, None, 2000, said.append).year == 1969
-    assert len(said) == 1
-    with pytest.raises(ValueError, match="1969 or in 2069: pass --century"):
-        times.parse("7/20/69", UTC, "mdy")
+@pytest.mark.parametrize("text", ["1 Mar 24", "3/1/24", "3.1.24 14:30", "March 1, '24", "1-Mar-24"])
+def test_the_century_of_a_two_digit_year_is_never_guessed(text):
+    with pytest.raises(ValueError, match="1924 or in 2024: pass --century"):
+        times.parse(text, UTC, "mdy")
+    assert [times.parse(text, UTC, "mdy", each).year for each in (1900, 2000)] == [1924, 2024]
+    assert times.parse("1 Mar 1969", UTC, None, 2000).year == 1969
 
 
 @pytest.mark.parametrize(
