@@ -29,7 +29,7 @@ _CALLS = (
 )
 _RESULTS = ("tool_result", "mcp_tool_result", "function_call_output", "custom_tool_call_output")
 _REASONING = ("thinking", "redacted_thinking", "reasoning")
-_MEDIA = (
+MEDIA = (
     *("image", "image_url", "input_image", "audio", "input_audio"),
     *("video", "file", "input_file", "document"),
 )
@@ -81,7 +81,7 @@ def plain(message: Any) -> Any:
         return [plain(each) for each in message]
     if not isinstance(message, Mapping):
         return message
-    if message.get("type") in _MEDIA:
+    if message.get("type") in MEDIA:
         return {"type": message["type"]}
     nested = ("content", "output", "tool_calls", "function_call")
     is_data = message.get("type") in _CALLS or not ({"role", "type"} & message.keys())

@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
 import typer
 
-from woodfrog import limits
-from woodfrog.cli.options import DryRun, Namespace, RequestId, Space, connected
+from woodfrog import frame, limits
+from woodfrog.cli.options import Children, DryRun, Namespace, RequestId, Space, connected, json_object, time_option
 from woodfrog.cli.output import Output, counted, one_line
+from woodfrog.cli.reading import Filter, say_coverage
 from woodfrog.client import Client
 from woodfrog.errors import Reason
 from woodfrog.messages import DEFAULT_THREAD
@@ -74,3 +76,51 @@ def _messages(data: bytes) -> Iterator[Any]:
     for value in values:
         inner = value.get("messages", value) if isinstance(value, dict) else value
         yield from inner if isinstance(inner, list) else [inner]
+
+
+@connected
+def context(
+    frog: Client,
+    out: Output,
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="Plain text, with no syntax.")],
+    budget: Annotated[int, typer.Option(help="The most tokens to print.")] = frame.DEFAULT_BUDGET,
+    thread: Annotated[
+        str | None, typer.Option(help="Include this conversation's latest turns.")
+    ] = None,
+    namespace: Namespace = DEFAULT,
+    filter: Filter = None,
+    include_children: Children = False,
+    space: Space = None,
+    as_of: Annotated[datetime | None, time_option("Only what held at this time.")] = None,
+    now: Annotated[datetime | None, time_option('What "yesterday" is counted from.')] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="Where days begin. By default, UTC.")
+    ] = None,
+    min_relevance: Annotated[
+        float | None, typer.Option(help="0 to 1: leave out weaker hits.")
+    ] = None,
+    rerank: Annotated[bool, typer.Option("--rerank", help="Rescore with the reranker.")] = False,
+    on_degraded: Annotated[
+        Literal["fail"] | None, typer.Option(help="By default, the text says that it is degraded.")
+    ] = None,
+) -> None:
+    """Print what is known about a query, as text for a prompt."""
+    found = frog.context(
+        query,
+        budget=budget,
+        thread=thread,
+        namespace=namespace,
+        filter=json_object("--filter", filter),
+        include_children=include_children,
+        space=space,
+        as_of=as_of,
+        now=now,
+        timezone=timezone,
+        min_relevance=min_relevance,
+        rerank=rerank,
+        on_degraded=on_degraded,
+    )
+    out.result(found, found.text)
+    if found.omitted:
+        out.note(f"Relevant, but over the budget: {counted(found.omitted)}.")
+    say_coverage(out, found)

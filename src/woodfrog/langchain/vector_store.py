@@ -4,21 +4,14 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-try:
-    from langchain_core.documents import Document
-    from langchain_core.embeddings import Embeddings
-    from langchain_core.vectorstores import VectorStore
-except ModuleNotFoundError as error:
-    raise ImportError(
-        "this needs the langchain extra: pip install 'woodfrog[langchain]'"
-    ) from error
+from langchain_core.documents import Document
+from langchain_core.embeddings import Embeddings
+from langchain_core.vectorstores import VectorStore
 
-from woodfrog import adapting, limits, namespaces, records
+from woodfrog import adapting, namespaces, records
 from woodfrog.client import Client
 from woodfrog.client.reading import OnDegraded
-from woodfrog.errors import InvalidInputError, Reason
-
-__all__ = ["WoodfrogVectorStore"]
+from woodfrog.errors import Reason
 
 # So many of the longest ids fit in one filter.
 _IDS_A_FILTER = 100
@@ -78,19 +71,8 @@ class WoodfrogVectorStore(VectorStore):
         """Delete by id, passing over unknown ones. It never means "delete all"."""
         if ids is None or kwargs:
             raise Reason.INVALID_ARGUMENT.error("delete takes the ids to delete, and nothing else")
-        for start in range(0, len(ids), limits.BATCH_ITEMS):
-            self._delete(ids[start : start + limits.BATCH_ITEMS])
+        adapting.delete_all(self.client, ids, self.namespace)
         return True
-
-    def _delete(self, ids: list[str]) -> None:
-        try:
-            self.client.delete_many(ids, namespace=self.namespace, allow_missing=True)
-        except InvalidInputError as error:
-            if error.reason != Reason.LIMIT_EXCEEDED or len(ids) == 1:
-                raise
-            # A reply holds every deleted text, and only the service knows their size.
-            self._delete(ids[: len(ids) // 2])
-            self._delete(ids[len(ids) // 2 :])
 
     def get_by_ids(self, ids: Sequence[str], /) -> list[Document]:
         found = {
