@@ -9,7 +9,16 @@ from typing import Annotated, Any, Literal
 import typer
 
 from woodfrog import frame, limits
-from woodfrog.cli.options import Children, DryRun, Namespace, RequestId, Space, connected, json_object, time_option
+from woodfrog.cli.options import (
+    Children,
+    DryRun,
+    Namespace,
+    RequestId,
+    Space,
+    connected,
+    json_object,
+    time_option,
+)
 from woodfrog.cli.output import Output, counted, one_line
 from woodfrog.cli.reading import Filter, say_coverage
 from woodfrog.client import Client

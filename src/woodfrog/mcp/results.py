@@ -5,7 +5,7 @@ from typing import Any, NotRequired, cast
 
 from typing_extensions import TypedDict
 
-from woodfrog import records
+from woodfrog import recalled, records
 
 # Below this relevance, a hit is more likely a chance match than an answer.
 _RELEVANT = 0.2
@@ -46,6 +46,16 @@ class Recalled(TypedDict):
     degraded: bool
     reasons: NotRequired[list[str]]
     hits: list[Hit]
+    omitted: NotRequired[int]
+
+
+class Context(TypedDict):
+    """Memories as text. The text itself says if nothing is known, or the search was degraded."""
+
+    text: str
+    degraded: bool
+    reasons: NotRequired[list[str]]
+    #: Relevant memories that a larger budget would show.
     omitted: NotRequired[int]
 
 
@@ -148,6 +158,15 @@ def hit(found: records.Hit, characters: int) -> Hit:
     if (start := min(found.passage.start, len(text) - characters)) > 0:
         brief["offset"], brief["text"] = start, text[start : start + characters]
     return brief
+
+
+def context(found: recalled.Context) -> Context:
+    result = Context(text=found.text, degraded=found.degraded)
+    if found.reasons:
+        result["reasons"] = found.reasons
+    if found.omitted:
+        result["omitted"] = found.omitted
+    return result
 
 
 def nothing_known(found: records.Found, *, filtered: bool) -> str:

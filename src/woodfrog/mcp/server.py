@@ -29,6 +29,7 @@ _CHANGES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_wor
 _TOOLS = {
     "remember": _ADDS,
     "recall": _READS,
+    "context": _READS,
     "get": _READS,
     "update": _CHANGES,
     "supersede": _CHANGES,

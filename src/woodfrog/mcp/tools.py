@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from woodfrog import records
+from woodfrog import frame, records
 from woodfrog.client import AsyncClient
 from woodfrog.errors import Reason
 from woodfrog.mcp import budget, parts, results, spellings
@@ -12,6 +12,8 @@ from woodfrog.mcp.arguments import Time
 
 _SIMILAR_CHARACTERS = 300
 _PROBLEM_CHARACTERS = 2000
+# So many tokens of the longest words are still within `budget.LARGEST` characters.
+_CONTEXT_TOKENS = 7000
 _STILL_ENDED = (
     "What it superseded has not come back. If that is still true, recall it with "
     "include_superseded, and undo it by its id."
@@ -155,6 +157,44 @@ class Tools:
         filtered = bool(names or role or since or until or as_of)
         hint = hint or results.nothing_known(found, filtered=filtered)
         return budget.fit(found, max_characters, offset, hint)
+
+    async def context(
+        self,
+        query: Annotated[str, Field(description="The question or task at hand, as plain text.")],
+        budget: Annotated[
+            int,
+            Field(ge=frame.LEAST_BUDGET, le=_CONTEXT_TOKENS, description="The most tokens to use."),
+        ] = frame.DEFAULT_BUDGET,
+        thread: Annotated[
+            str | None, Field(description="Also the latest turns of this conversation.")
+        ] = None,
+        as_of: Annotated[
+            Time | None,
+            Field(description=f"For a question about the past: what held then. {_DATE}"),
+        ] = None,
+        now: Annotated[
+            Time | None, Field(description=f"What 'yesterday' in the query counts from. {_DATE}")
+        ] = None,
+        timezone: Annotated[
+            str | None, Field(description="The user's time zone, such as Europe/Lisbon.")
+        ] = None,
+    ) -> results.Context:
+        """Return what is known about a query as one short text, to read before you answer.
+
+        It has the passages that matter, oldest first, as `[id speaker] words` under their dates.
+        Weak matches and superseded facts are left out. `get` has the whole of a memory, and
+        `recall` has filters and scores.
+        """
+        found = await self._client.context(
+            query,
+            namespace=self._namespace,
+            budget=budget,
+            thread=thread,
+            as_of=as_of,
+            now=now,
+            timezone=timezone,
+        )
+        return results.context(found)
 
     async def get(
         self,

@@ -16,7 +16,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::langchain_core._api.LangChainDe
 
 MESSAGES = [
     SystemMessage("Be brief"),
-    HumanMessage([{"type": "text", "text": "Rain?"}, {"type": "image", "url": "a.png"}], name="Ana"),
+    HumanMessage(
+        [{"type": "text", "text": "Rain?"}, {"type": "image", "url": "a.png"}], name="Ana"
+    ),
     AIMessage("", id="m1", tool_calls=[{"id": "c1", "name": "weather", "args": {"day": 1}}]),
     ToolMessage("Rain in Porto", tool_call_id="c1", artifact={"mm": 3}),
     AIMessage("Yes", response_metadata={"model": "any"}),

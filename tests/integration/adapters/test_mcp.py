@@ -67,7 +67,8 @@ def post(url, **headers):
 
 async def live_a_memorys_life(agent):
     tools = {tool.name: tool for tool in (await agent.client.list_tools()).tools}
-    assert " ".join(tools) == "remember recall get update supersede forget undo history status"
+    names = "remember recall context get update supersede forget undo history status"
+    assert " ".join(tools) == names
     assert all(tool.description and tool.output_schema for tool in tools.values())
 
     added = await agent.call("remember", text="Ana has a dog", metadata={"n": 2**60})
@@ -84,6 +85,22 @@ async def live_a_memorys_life(agent):
     revisions = (await agent.call("history", id=id))["revisions"]
     assert ["delete_time" in revision for revision in revisions] == [False, True, False, False]
     assert (await agent.call("status"))["memory_count"] == 1
+
+
+async def test_context_is_text_within_a_budget_and_is_not_stored_again(shared_stack, namespace):
+    frog = shared_stack.client
+    hives = [{"text": f"Hive {n} of the bees", "id": f"h{n}"} for n in range(20)]
+    frog.add_many(hives, namespace=namespace, wait=True)
+    frog.add("Secret bees", namespace=f"{namespace}/child")
+    async with in_process(shared_stack.target, namespace) as agent:
+        whole = await agent.call("context", query="bees", thread="")
+        assert whole == {"text": frog.context("bees", namespace=namespace).text, "degraded": False}
+        assert ("[h7] Hive 7" in whole["text"], "Secret" in whole["text"]) == (True, False)
+        assert (await agent.call("context", query="bees", budget=100))["omitted"] > 10
+        assert "budget" in await agent.fail("context", query="bees", budget=10**5)
+        shown = (await agent.client.call_tool("context", {"query": "bees"})).content[0].text
+    stored = frog.add_messages([{"role": "tool", "content": shown}], namespace=namespace)
+    assert "Hive" not in stored.results[0].memory.text
 
 
 async def test_an_agent_replaces_a_fact_looks_back_and_undoes_it(shared_stack, namespace):

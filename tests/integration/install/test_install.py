@@ -132,8 +132,9 @@ def test_whatever_needs_an_extra_names_it(base, shared_stack):
         ("tracing", ["count", "--otlp-endpoint", f"http://127.0.0.1:{own['port']}"]),
     ]:
         assert f"woodfrog[{extra}]" in base.run(base.woodfrog, *words, code=2, **own)
-    for extra in ("langchain", "langgraph"):
-        complaint = base.run(base.python, "-c", f"import woodfrog.{extra}", code=1)
+    for extra in ("langchain", "langgraph", "openai-agents"):
+        module = extra.replace("-", "_")
+        complaint = base.run(base.python, "-c", f"import woodfrog.{module}", code=1)
         assert f"woodfrog[{extra}]" in complaint.splitlines()[-1]
 
 
@@ -143,6 +144,7 @@ def test_whatever_needs_an_extra_names_it(base, shared_stack):
         ("mcp", "woodfrog.mcp.http"),
         ("langchain", "woodfrog.langchain"),
         ("langgraph", "woodfrog.langgraph"),
+        ("openai-agents", "woodfrog.openai_agents"),
         ("tracing", "woodfrog.tracing.spans"),
     ],
 )
