@@ -27,6 +27,7 @@ COMMANDS = {
         "add": "writing:add",
         "add-messages": "conversation:add_messages",
         "search": "reading:search",
+        "context": "conversation:context",
         "get": "reading:get",
         "list": "reading:list_memories",
         "count": "reading:count",
