@@ -3,9 +3,10 @@
 The backlog, and the record of each attempt, are in the ledger. So a restart loses nothing.
 """
 
+import asyncio
 import time
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,7 @@ from woodfrog.settings import MemorySettings
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.embeddings import backlog
 from woodfrog_memory.ledger.embeddings.backlog import Text
+from woodfrog_memory.ledger.embeddings.chooser import Chooser
 from woodfrog_memory.ledger.embeddings.generations import Model
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.model import records
@@ -71,6 +73,8 @@ class BacklogWorkers:
         # The size of a batch. It follows the embedder's pace, and a timeout halves it.
         self._characters = _FIRST_CHARACTERS
         self._awaited: set[int] = set()
+        # Workers that chose at the same time would choose the same texts.
+        self._chooser, self._choosing = Chooser(), asyncio.Lock()
         # The finished chunks of long texts whose other chunks failed, by memory key and text hash.
         self._unfinished: dict[tuple[int, bytes], list[Windows | None]] = {}
         self.jobs = [
@@ -113,8 +117,12 @@ class BacklogWorkers:
             suspects=worker.suspects,
             only=only,
         )
-        texts = await self._database.write((), backlog.claim, request)
-        if texts and only:
+        if only is None:
+            async with self._choosing:
+                chosen = await self._database.read(self._chooser.choose, request)
+                request = replace(request, chosen=chosen)
+                return await self._database.write((), backlog.claim, request)
+        if texts := await self._database.write((), backlog.claim, request):
             self._awaited.update(only - set(_keys(texts)))
         return texts
 

@@ -62,6 +62,8 @@ class Claim:
     suspects: bool = False
     #: Only these memories.
     only: Collection[int] | None = None
+    #: The waiting memories whose turn it is. If none of them is free, the oldest are taken.
+    chosen: Collection[int] = ()
 
 
 def new_row(generation: int, namespace_key: int, record: records.Record, at: int) -> dict[str, Any]:
@@ -122,20 +124,23 @@ def claim(connection: sa.Connection, request: Claim) -> list[Text]:
     )
     if request.only is not None:
         free = free.where(among(_row.memory_key, request.only))
-    keys: list[int] = []
-    for state in (State.SUSPECT, State.WAITING, State.REJECTED):
-        if keys or (state is State.SUSPECT and not request.suspects):
-            continue
-        room, most = request.characters, 1 if state is State.SUSPECT else request.texts
-        for key, characters in connection.execute(
-            free.where(_row.state == state).limit(most)
-        ).all():
-            room -= characters
-            if keys and room < 0:
-                break
-            keys.append(key)
-    if not keys:
+    waiting, rejected = (
+        free.where(_row.state == state).limit(request.texts)
+        for state in (State.WAITING, State.REJECTED)
+    )
+    queries = [waiting, rejected]
+    if request.chosen:
+        queries.insert(0, waiting.where(among(_row.memory_key, request.chosen)))
+    if request.suspects:
+        queries.insert(0, free.where(_row.state == State.SUSPECT).limit(1))
+    found = next(filter(None, (connection.execute(query).all() for query in queries)), None)
+    if not found:
         return []
+    keys, room = list[int](), request.characters
+    for key, characters in found:
+        if (room := room - characters) < 0 and keys:
+            break
+        keys.append(key)
     attempt = {
         "sent_to": request.incarnation,
         "sent_alone": int(len(keys) == 1),
