@@ -1,4 +1,4 @@
-"""Real Ollama and llama.cpp servers on loopback, serving the default model.
+"""Real Ollama and llama.cpp servers on loopback, serving the default model or a chat model.
 
 scripts/install-embedding-servers installs them. The provider benchmark uses this module too.
 """
@@ -7,16 +7,37 @@ import hashlib
 import os
 import re
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
+import pytest
+from huggingface_hub import hf_hub_download
 
 from tests.support.processes import ROOT, Process, free_port, wait_until
 from woodfrog.settings.embedder import DEFAULT_MODEL
 from woodfrog_embedder.backends.local.files import locate
 
-MODEL = "e5-small-v2"
+MODEL, CHAT_MODEL = "e5-small-v2", "SmolLM2-135M-Instruct"
 OLLAMA = ROOT / ".tools/ollama/bin/ollama"
 LLAMA_CPP = ROOT / ".tools/llama.cpp/bin/llama-server"
+
+
+def require():
+    if not (OLLAMA.exists() and LLAMA_CPP.exists()):
+        missing = "Ollama and llama.cpp are not installed: run scripts/install-embedding-servers"
+        if os.environ.get("CI") == "true":
+            pytest.fail(missing)
+        pytest.skip(missing)
+
+
+def _files(chat):
+    """A model's files, by their names in its folder."""
+    if chat:
+        names = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+        return {n: Path(hf_hub_download(f"HuggingFaceTB/{CHAT_MODEL}", n)) for n in names}
+    model = locate(DEFAULT_MODEL, None, lambda fetched: None)
+    paths = [*model.glob("**/*.json"), model / "model.safetensors"]
+    return {str(path.relative_to(model)): path for path in paths}
 
 
 class Server(Process):
@@ -51,31 +72,33 @@ class Server(Process):
 
 
 @contextmanager
-def ollama(folder, threads=0):
+def ollama(folder, threads=0, *, chat=False):
     """Ollama, with the model imported and loaded. With no `threads`, it chooses."""
     port = free_port()
     env = {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
     with Server([OLLAMA, "serve"], folder / "ollama.log", port, env).running() as server:
         # `ollama create` leaves out the subfolder that names the pooling, so the API is used.
-        model, files = locate(DEFAULT_MODEL, None, lambda fetched: None), {}
-        for path in [*model.glob("**/*.json"), model / "model.safetensors"]:
+        files = {}
+        for name, path in _files(chat).items():
             content = path.read_bytes()
             digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
             server.http.post(f"/api/blobs/{digest}", content=content).raise_for_status()
-            files[str(path.relative_to(model))] = digest
-        order = {"model": MODEL, "files": files, "stream": False}
+            files[name] = digest
+        order = {"model": CHAT_MODEL if chat else MODEL, "files": files, "stream": False}
         order["parameters"] = {"num_thread": threads} if threads else {}
         server.http.post("/api/create", json=order).raise_for_status()
-        server.embed("hello").raise_for_status()
+        if not chat:
+            server.embed("hello").raise_for_status()
         yield server
 
 
 @contextmanager
-def llama_cpp(folder, converter, threads=0):
+def llama_cpp(folder, converter, threads=0, *, chat=False):
     """llama.cpp, on the GGUF file that the running Ollama `converter` made of the model."""
-    shown = converter.http.post("/api/show", json={"model": MODEL}).json()
+    shown = converter.http.post("/api/show", json={"model": CHAT_MODEL if chat else MODEL}).json()
     gguf, port = re.search(r"^FROM (.+)", shown["modelfile"], re.MULTILINE)[1], free_port()
-    command = [LLAMA_CPP, "--model", gguf, "--embeddings", "--offline", "--no-ui"]
+    command = [LLAMA_CPP, "--model", gguf, "--offline", "--no-ui"]
+    command += [] if chat else ["--embeddings"]
     command += ["--host", "127.0.0.1", "--port", port, "--threads", threads or -1]
     with Server(command, folder / "llama.cpp.log", port, {}).running() as server:
         yield server

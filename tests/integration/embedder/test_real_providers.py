@@ -1,7 +1,5 @@
 """The embedder and the memory service behind real Ollama and llama.cpp servers."""
 
-import os
-
 import numpy as np
 import pytest
 
@@ -31,11 +29,7 @@ QUESTIONS = {"frog": "which amphibian survives the cold?", "tax": "when are the 
 
 @pytest.fixture(scope="module")
 def ollama(tmp_path_factory):
-    if not (servers.OLLAMA.exists() and servers.LLAMA_CPP.exists()):
-        missing = "Ollama and llama.cpp are not installed: run scripts/install-embedding-servers"
-        if os.environ.get("CI") == "true":
-            pytest.fail(missing)
-        pytest.skip(missing)
+    servers.require()
     # One thread, because several wait for each other by spinning, which crawls on a busy machine.
     with servers.ollama(tmp_path_factory.mktemp("ollama"), threads=1) as server:
         yield server
