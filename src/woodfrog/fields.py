@@ -16,6 +16,8 @@ from woodfrog import limits
 
 DEFAULT_SPACE = "default"
 ROLES = ("user", "assistant", "tool", "system")
+#: The kinds of record other than a plain memory, whose `record_kind` is empty.
+ENTITY, RELATION = RECORD_KINDS = ("entity", "relation")
 
 
 class Kind(Enum):
@@ -119,8 +121,12 @@ CONTENT = tuple(
     dataclasses.replace(each.metadata["row"], name=each.name.removesuffix("_json"))
     for each in dataclasses.fields(Content)
 )
-#: The two fields that name a memory. They never change.
-IDENTITY = (Field("id", Kind.NAME), Field("namespace", Kind.NAME, filterable=False))
+#: The fields that say which record it is. They never change.
+IDENTITY = (
+    Field("id", Kind.NAME),
+    Field("namespace", Kind.NAME, filterable=False),
+    Field("record_kind", Kind.NAME, choices=RECORD_KINDS, filterable=False),
+)
 #: The fields that the service sets on each write.
 BOOKKEEPING = (
     Field("version", Kind.INTEGER, filterable=False),
@@ -132,6 +138,8 @@ BOOKKEEPING = (
 #: Every field, by name.
 ALL = {field.name: field for field in (*IDENTITY, *CONTENT, *BOOKKEEPING)}
 #: The fields that came after the first release, whose last row was `space`.
-LATER = frozenset(field.name for field in CONTENT[CONTENT.index(ALL["space"]) + 1 :])
+LATER = frozenset(field.name for field in CONTENT[CONTENT.index(ALL["space"]) + 1 :]) | {
+    "record_kind"
+}
 #: The fields that a filter can test, by name.
 FILTERABLE = {name: field for name, field in ALL.items() if field.filterable}

@@ -14,6 +14,9 @@ FILTER_CONDITIONS = 100
 NAME_BYTES = 512
 SOURCE_BYTES = 2048
 TAGS = 100
+#: An entity's name, type, aliases and description together.
+ENTITY_BYTES = 8 << 10
+WALK_DEPTH = 20
 
 
 def enforce(what: str, actual: int, limit: int, unit: str = "bytes") -> None:

@@ -18,6 +18,7 @@ class Selection:
     namespace: str = ""
     include_children: bool = False
     filter: filters.Unchecked | None = None
+    record_kind: str = ""
 
 
 async def get(
@@ -50,12 +51,13 @@ async def count(service: Service, caller: Caller, selection: Selection) -> int:
 
 
 async def list_namespaces(
-    service: Service, caller: Caller, prefix: str, page: PageRequest
+    service: Service, caller: Caller, prefix: str, page: PageRequest, record_kind: str = ""
 ) -> Page[tuple[str, int]]:
-    """The name of each namespace that holds memories, and how many it holds."""
+    """The name of each namespace that holds records of this kind, and how many it holds."""
     prefix, pager = caller.prefix(prefix), Pager(service.store, page)
+    counts = partial(reads.namespace_counts, record_kind=records.check_kind(record_kind))
     found = await service.database.read_for(
-        caller.tenant(prefix), reads.namespace_counts, prefix, pager.start or "", pager.size + 1
+        caller.tenant(prefix), counts, prefix, pager.start or "", pager.size + 1
     )
     shown = found[: pager.size]
     return pager.page(shown, shown[-1][0] if len(found) > pager.size else None)
@@ -77,4 +79,5 @@ async def scope_of(service: Service, caller: Caller, selection: Selection) -> re
     if selection.filter:  # it can be megabytes of JSON, which must not be parsed on the event loop
         check = partial(filters.check, selection.filter)
         checked = await service.database.compute_for(tenant, check)
-    return reads.Scope(namespace, selection.include_children, filter=checked, tenant=tenant)
+    kind, children = records.check_kind(selection.record_kind), selection.include_children
+    return reads.Scope(namespace, children, filter=checked, tenant=tenant, record_kind=kind)

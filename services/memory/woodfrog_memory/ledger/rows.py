@@ -42,7 +42,8 @@ _READERS = [
 def _select(versions: sa.Table) -> sa.Select[*tuple[Any, ...]]:
     versioned = (*fields.BOOKKEEPING, *fields.CONTENT)
     columns = (versions.c[schema.column_name(field)] for field in versioned)
-    query = sa.select(_namespaces.c.name, _memories.c.id, _memories.c.key, *columns)
+    owner = _namespaces.c
+    query = sa.select(owner.name, owner.record_kind, _memories.c.id, _memories.c.key, *columns)
     return query.join_from(_memories, _namespaces, _namespaces.c.key == _memories.c.namespace_key)
 
 
@@ -52,8 +53,9 @@ EARLIER = _select(_revisions).join(_revisions, _revisions.c.memory_key == _memor
 
 
 def to_record(row: sa.Row[*tuple[Any, ...]]) -> Record:
-    namespace, memory_id, key, version, created, updated, deleted, *values = row
-    return Record(namespace, memory_id, version, _content(values), created, updated, deleted, key)
+    namespace, kind, memory_id, key, version, created, updated, deleted, *values = row
+    content = _content(values)
+    return Record(namespace, memory_id, version, content, created, updated, deleted, key, kind)
 
 
 def to_content(row: sa.Row[*tuple[Any, ...]]) -> Content:

@@ -104,11 +104,14 @@ store = _table(
     _column("scrubbed_erasures", Int),
 )
 
+#: A namespace has a row for each kind of record that it has held. So whatever is kept by
+#: `namespace_key`, such as counts and indexes, keeps memories, entities and relations apart.
 namespaces = _table(
     "namespaces",
     _primary("key", Int, serial=True),
     _column("name", Name),
-    sa.Index("namespaces_by_name", "name", unique=True),
+    sa.Column("record_kind", Name, nullable=False, server_default=""),
+    sa.Index("namespaces_by_name", "name", "record_kind", unique=True),
     sqlite_autoincrement=True,
 )
 

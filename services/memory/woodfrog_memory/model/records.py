@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from enum import StrEnum
 
-from woodfrog import limits
+from woodfrog import fields, limits
 from woodfrog.errors import Reason
 from woodfrog.fields import Content as Content
 
@@ -39,6 +39,8 @@ class Record:
     delete_time: int | None = None
     #: The ledger's own number for the memory. Later memories have higher keys; 0 is "not stored".
     key: int = 0
+    #: "entity" or "relation". Empty: a plain memory.
+    record_kind: str = ""
 
     def expired(self, at: int) -> bool:
         return self.content.expire_time is not None and self.content.expire_time <= at
@@ -53,6 +55,12 @@ def check_name(what: str, name: str, limit: int = limits.NAME_BYTES) -> str:
     if "\0" in name:  # PostgreSQL cannot store it, and any ledger may be moved there.
         raise Reason.INVALID_ARGUMENT.error(f"{what} holds a NUL character")
     return name
+
+
+def check_kind(record_kind: str) -> str:
+    if record_kind and record_kind not in fields.RECORD_KINDS:
+        raise Reason.INVALID_ARGUMENT.error("the record_kind is not entity, relation or empty")
+    return record_kind
 
 
 def check_id(memory_id: str) -> str:

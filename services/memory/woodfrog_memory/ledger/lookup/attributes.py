@@ -13,6 +13,7 @@ from typing import Any
 
 from woodfrog import fields, limits
 from woodfrog.fields import Content, Kind
+from woodfrog.names import fold
 from woodfrog_memory.model import abandonment
 
 #: The fields that are filtered through entries, because one column cannot index their many values.
@@ -35,7 +36,7 @@ def entries(content: Content) -> set[bytes]:
     for name, field in FIELDS.items():
         value = getattr(content, field.attribute)
         if field.kind is Kind.NAMES:
-            found.update(entry((name,), each) for each in value)
+            found.update(of_values((name,), value) if value else ())
         elif value != "{}":
             _walk(_hasher(f"[{json.dumps(name)}".encode()), json.loads(value), found)
     return found
@@ -64,9 +65,10 @@ def member(path: tuple[str, ...], value: Any) -> bytes:
 
 
 def of_values(path: tuple[str, ...], values: Iterable[Any]) -> list[bytes]:
-    """The entries of several values at one path."""
+    """The entries of several values at one path. Entities' names match without regard to case."""
     abandonment.check()
     prefix = _prefix(path)
+    values = map(fold, values) if path == ("entities",) else values
     return [prefix + _encode(value) for value in values]
 
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from woodfrog.errors import Reason
 from woodfrog_memory.ledger.database import Database
+from woodfrog_memory.ledger.graph import filtering
 from woodfrog_memory.ledger.reading.reads import Scope, View
 
 T = TypeVar("T")
@@ -27,7 +28,10 @@ async def read(
     """
 
     def attempt(connection: sa.Connection) -> tuple[T] | None:
-        view = scope.later(connection) if isinstance(scope, View) else View(connection, scope)
+        if isinstance(scope, View):
+            view = scope.later(connection)
+        else:
+            view = View(connection, filtering.widened(connection, scope))
         return (work(view, *args),) if view.filter_is_ready() else None
 
     tenant = (scope.scope if isinstance(scope, View) else scope).tenant

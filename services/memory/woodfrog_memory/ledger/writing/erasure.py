@@ -32,9 +32,8 @@ def erase_memory(connection: sa.Connection, record: Record) -> None:
         return
     # Its history is too long for one step, so it moves to a doomed namespace of its own.
     name = sa.select(doomed.name_for(sa.literal(f"m{record.key}")))
-    create = _namespaces.insert().from_select(
-        ["name"], name.where(_namespace.name == record.namespace)
-    )
+    owner = _namespace.name == record.namespace, _namespace.record_kind == record.record_kind
+    create = _namespaces.insert().from_select(["name"], name.where(*owner))
     key = connection.execute(create.returning(_namespace.key)).scalar_one()
     versions.banish(connection, record.key, key)
 
@@ -42,7 +41,7 @@ def erase_memory(connection: sa.Connection, record: Record) -> None:
 def erase_namespace(
     connection: sa.Connection, namespace: str, expected_count: int, *, children: bool
 ) -> int:
-    """Returns how many memories that erases, deleted and expired ones included."""
+    """Returns how many records of any kind that erases, deleted and expired ones included."""
     which = _tree(namespace) if children else _namespace.name == namespace
     if (count := reads.count_in(connection, which)) != expected_count:
         holds = "and its children hold" if children else "holds"

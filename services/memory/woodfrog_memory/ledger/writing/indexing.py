@@ -136,7 +136,9 @@ def _split(
     for old, new in changes:
         indexed = [r for r in (old, new) if r and (index is Index.ATTRIBUTES or _live(r))]
         size = sum(_size(record, index) for record in indexed)
-        if size <= room and (new.key, index) not in marked:
+        # The next write looks names up in these entries, so the graph's cannot wait.
+        urgent = index is Index.ATTRIBUTES and new.record_kind
+        if (size <= room or urgent) and (new.key, index) not in marked:
             now.append((old, new))
             room -= size
         else:

@@ -136,7 +136,7 @@ def _copies(
 _IDS = sa.select(_memory.id).where(
     _memory.namespace_key
     == sa.select(_namespace.key)
-    .where(_namespace.name == sa.bindparam("namespace"))
+    .where(_namespace.name == sa.bindparam("namespace"), _namespace.record_kind == "")
     .scalar_subquery()
 )
 _HELD = _IDS.where(among_parameter(_memory.id, "ids"))

@@ -1,0 +1,186 @@
+"""The RPCs for entities and relations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from woodfrog.serving.server import Call
+from woodfrog.v1 import memory_pb2 as pb
+from woodfrog_memory.api.grpc import decode, encode
+from woodfrog_memory.app import entities, relations
+from woodfrog_memory.app.caller import Caller
+from woodfrog_memory.app.parts.writer import WriteOptions
+from woodfrog_memory.app.search import SearchRequest
+from woodfrog_memory.app.service import Service
+from woodfrog_memory.model.graph import Entity, Relation, Subgraph
+
+
+class GraphHandlers:
+    _service: Service
+
+    async def put_entity(self, request: pb.PutEntityRequest, call: Call) -> pb.PutEntityResponse:
+        written = await entities.put(
+            *self._writing_in(request, call),
+            request.name,
+            kind=decode.optional(request, "type"),
+            aliases=list(request.aliases) if request.aliases or request.clear_aliases else None,
+            description=decode.optional(request, "description"),
+        )
+        return pb.PutEntityResponse(**_written(written))
+
+    async def merge_entities(
+        self, request: pb.MergeEntitiesRequest, call: Call
+    ) -> pb.MergeEntitiesResponse:
+        written = await entities.merge(*self._writing_in(request, call), request.name, request.into)
+        return pb.MergeEntitiesResponse(**_written(written))
+
+    async def unmerge_entity(
+        self, request: pb.UnmergeEntityRequest, call: Call
+    ) -> pb.UnmergeEntityResponse:
+        written = await entities.unmerge(*self._writing_in(request, call), request.name)
+        return pb.UnmergeEntityResponse(**_written(written))
+
+    async def delete_entity(
+        self, request: pb.DeleteEntityRequest, call: Call
+    ) -> pb.DeleteEntityResponse:
+        deleted = await entities.delete(
+            *self._writing_in(request, call), request.name, allow_missing=request.allow_missing
+        )
+        return pb.DeleteEntityResponse(
+            memories=map(encode.memory, deleted), deleted_count=len(deleted)
+        )
+
+    async def get_entity(self, request: pb.GetEntityRequest, call: Call) -> pb.GetEntityResponse:
+        entity, memories, more = await entities.get(
+            *self._reading_in(request, call),
+            request.name,
+            as_of=decode.time(request, "as_of"),
+            limit=request.limit,
+        )
+        return pb.GetEntityResponse(
+            entity=_entity(entity), memories=map(encode.memory, memories), truncated=more
+        )
+
+    async def list_entities(
+        self, request: pb.ListEntitiesRequest, call: Call
+    ) -> pb.ListEntitiesResponse:
+        page = await entities.list_entities(
+            *self._reading_in(request, call), decode.page(request), names=request.names, kind=request.type
+        )
+        return pb.ListEntitiesResponse(
+            entities=map(_entity, page.items), next_page_token=page.next_token
+        )
+
+    async def search_entities(
+        self, request: pb.SearchEntitiesRequest, call: Call
+    ) -> pb.SearchEntitiesResponse:
+        asked = SearchRequest(
+            namespace=request.namespace,
+            query=request.query,
+            limit=request.limit,
+            min_relevance=request.min_relevance,
+            on_degraded=decode.on_degraded(request.on_degraded),
+        )
+        hits, answer = await entities.search_entities(
+            self._service, decode.caller(call), asked, request.type
+        )
+        return pb.SearchEntitiesResponse(
+            hits=[
+                pb.EntityHit(entity=_entity(hit.entity), relevance=hit.relevance) for hit in hits
+            ],
+            **encode.coverage(answer),
+        )
+
+    async def relate_entities(
+        self, request: pb.RelateEntitiesRequest, call: Call
+    ) -> pb.RelateEntitiesResponse:
+        written = await relations.relate(
+            *self._writing_in(request, call),
+            (request.source, request.type, request.target),
+            decode.single_draft(request),
+        )
+        return pb.RelateEntitiesResponse(
+            **encode.written(written), superseded=map(encode.memory, written.superseded)
+        )
+
+    async def list_relations(
+        self, request: pb.ListRelationsRequest, call: Call
+    ) -> pb.ListRelationsResponse:
+        page = await relations.list_relations(
+            *self._reading_in(request, call),
+            decode.page(request),
+            names=request.entities,
+            kind=request.type,
+            as_of=decode.time(request, "as_of"),
+            include_superseded=request.include_superseded,
+        )
+        return pb.ListRelationsResponse(
+            relations=_relations(page.items), next_page_token=page.next_token
+        )
+
+    async def walk_relations(
+        self, request: pb.WalkRelationsRequest, call: Call
+    ) -> pb.WalkRelationsResponse:
+        found = await relations.related(
+            *self._reading_in(request, call),
+            request.name,
+            depth=request.depth,
+            limit=request.limit,
+            types=list(request.types),
+            as_of=decode.time(request, "as_of"),
+        )
+        return pb.WalkRelationsResponse(**_subgraph(found))
+
+    async def find_path(self, request: pb.FindPathRequest, call: Call) -> pb.FindPathResponse:
+        found = await relations.path(
+            *self._reading_in(request, call),
+            request.source,
+            request.target,
+            depth=request.depth,
+            types=list(request.types),
+            as_of=decode.time(request, "as_of"),
+        )
+        return pb.FindPathResponse(**_subgraph(found))
+
+    def _reading_in(self, request: Any, call: Call) -> tuple[Service, Caller, str]:
+        return self._service, decode.caller(call), request.namespace
+
+    def _writing_in(self, request: Any, call: Call) -> tuple[Service, Caller, WriteOptions, str]:
+        return self._service, decode.caller(call), decode.write_options(request), request.namespace
+
+
+def _entity(entity: Entity) -> pb.Entity:
+    return pb.Entity(
+        id=entity.id,
+        name=entity.name,
+        type=entity.type,
+        aliases=entity.aliases,
+        description=entity.description,
+        merged=[card.names[0] for card in entity.merged],
+    )
+
+
+def _relations(found: Sequence[Relation]) -> list[pb.Relation]:
+    return [
+        pb.Relation(
+            id=each.id,
+            source=each.source,
+            type=each.type,
+            target=each.target,
+            event_time=encode.time(each.event_time),
+            valid_until=encode.time(each.valid_until),
+        )
+        for each in found
+    ]
+
+
+def _written(written: entities.EntityWritten) -> dict[str, Any]:
+    outcome = encode.OUTCOMES[written.outcome]
+    return {"entity": _entity(written.entity), "outcome": outcome, "indexed": written.indexed}
+
+
+def _subgraph(found: Subgraph) -> dict[str, Any]:
+    return {
+        "entities": map(_entity, found.entities),
+        "relations": _relations(found.relations),
+        "truncated": found.truncated,
+    }

@@ -1,0 +1,178 @@
+"""Describing, finding, merging and deleting entities."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from woodfrog import fields, limits
+from woodfrog_memory.app import paging, search
+from woodfrog_memory.app.caller import Caller
+from woodfrog_memory.app.paging import Page, Pager, PageRequest
+from woodfrog_memory.app.parts.writer import WriteOptions
+from woodfrog_memory.app.service import Service
+from woodfrog_memory.ledger.graph import changes, lookups
+from woodfrog_memory.ledger.reading import snapshots
+from woodfrog_memory.ledger.reading.reads import Scope
+from woodfrog_memory.ledger.writing.receipts import Write
+from woodfrog_memory.model import content, filters, graph, records
+from woodfrog_memory.model.filters import AllOf, Condition, NoneOf, Operator
+from woodfrog_memory.model.graph import Entity
+from woodfrog_memory.model.records import Content, Outcome, Record
+from woodfrog_memory.search.query import Answer
+
+
+@dataclass(frozen=True)
+class EntityWritten:
+    entity: Entity
+    outcome: Outcome
+    #: Whether it can be found by meaning now.
+    indexed: bool
+
+
+@dataclass(frozen=True)
+class EntityHit:
+    entity: Entity
+    #: From 0 to 1. It is 1 if the query is the entity's name or one of its aliases.
+    relevance: float
+
+
+async def put(
+    service: Service,
+    caller: Caller,
+    options: WriteOptions,
+    namespace: str,
+    name: str,
+    *,
+    kind: str | None,
+    aliases: Sequence[str] | None,
+    description: str | None,
+) -> EntityWritten:
+    """Create an entity, or change the one that has this name. What is None stays as it is."""
+    namespace, name = caller.namespace(namespace), graph.check_name(name)
+    content.check(Content(text=name, type=kind or "", entities=(name, *(aliases or ()))))
+    write = partial(
+        changes.put_entity,
+        namespace=namespace,
+        name=name,
+        kind=kind,
+        aliases=aliases,
+        description=description,
+    )
+    return await _write(service, caller, options, namespace, write)
+
+
+async def merge(
+    service: Service, caller: Caller, options: WriteOptions, namespace: str, name: str, into: str
+) -> EntityWritten:
+    namespace, name, into = caller.namespace(namespace), *map(graph.check_name, (name, into))
+    write = partial(changes.merge, namespace=namespace, name=name, into=into)
+    return await _write(service, caller, options, namespace, write)
+
+
+async def unmerge(
+    service: Service, caller: Caller, options: WriteOptions, namespace: str, name: str
+) -> EntityWritten:
+    namespace = caller.namespace(namespace)
+    write = partial(changes.unmerge, namespace=namespace, name=graph.check_name(name))
+    return await _write(service, caller, options, namespace, write)
+
+
+async def delete(
+    service: Service,
+    caller: Caller,
+    options: WriteOptions,
+    namespace: str,
+    name: str,
+    *,
+    allow_missing: bool,
+) -> list[Record]:
+    """Returns the deleted records: the entity, those merged into it, and then their relations."""
+    namespace, name = caller.namespace(namespace), graph.check_name(name)
+    write = partial(
+        changes.delete_entity, namespace=namespace, name=name, allow_missing=allow_missing
+    )
+    receipt = await service.writer.write(caller, namespace, options, write)
+    return [record for record, _ in receipt.written]
+
+
+async def get(
+    service: Service, caller: Caller, namespace: str, name: str, *, as_of: int | None, limit: int
+) -> tuple[Entity, list[Record], bool]:
+    """An entity, its newest memories that hold, and whether it has more."""
+    scope = scope_of(caller, namespace, "", names=[name], time=holding(as_of))
+    name, limit = graph.check_name(name), paging.size(limit, "the list of memories")
+    return await snapshots.read(service.database, scope, lookups.entity, name, limit)
+
+
+async def list_entities(
+    service: Service, caller: Caller, namespace: str, page: PageRequest, *, names: Sequence[str], kind: str
+) -> Page[Entity]:
+    scope = scope_of(caller, namespace, fields.ENTITY, names=names)
+    pager = Pager(service.store, page)
+    start = pager.start or (0, 0)
+    found, end = await snapshots.read(service.database, scope, lookups.entities, start, pager.size)
+    # Not a filter, since an entity may have its type from one that was merged into it.
+    return pager.page([each for each in found if kind in ("", each.type)], end)
+
+
+async def search_entities(
+    service: Service, caller: Caller, request: search.SearchRequest, kind: str
+) -> tuple[list[EntityHit], Answer]:
+    """The entity that the query names comes first, and needs neither index nor embedder."""
+    namespace, name = caller.namespace(request.namespace), request.query.replace("\0", "")
+    look_up = partial(service.database.read_for, caller.tenant(namespace), lookups.named_and_found)
+    request = replace(request, record_kind=fields.ENTITY, include_superseded=True)
+    if kind:
+        of_type = filters.UncheckedCondition("type", (), "EQ", json.dumps(kind))
+        request = replace(request, filter=of_type)
+    limit = paging.size(request.limit, "the search's limit", default=10)
+    named, _ = await look_up(namespace, name, ())
+    hits = {named.id: EntityHit(named, 1.0)} if named and kind in ("", named.type) else {}
+    if hits and request.on_degraded == "mark":
+        request = replace(request, on_degraded="allow_empty")
+    # Some more, since the records of merged entities count as one hit.
+    wider = replace(request, limit=min(2 * limit, limits.PAGE_ITEMS))
+    answer = await search.search(service, caller, wider)
+    _, found = await look_up(namespace, name, [hit.record.id for hit in answer.hits])
+    for hit in answer.hits:
+        if entity := found.get(hit.record.id):
+            hits.setdefault(entity.id, EntityHit(entity, hit.relevance))
+    return list(hits.values())[:limit], answer
+
+
+def holding(as_of: int | None) -> filters.Filter:
+    """The records that held at a time, or without one, those that have not ended."""
+    if as_of is None:
+        return NoneOf((Condition("valid_until", Operator.LTE, (records.now(),)),))
+    ended = Condition("valid_until", Operator.LTE, (as_of,))
+    return NoneOf((ended, Condition(filters.MOMENT, Operator.GT, (as_of,))))
+
+
+def scope_of(
+    caller: Caller,
+    namespace: str,
+    record_kind: str,
+    *,
+    names: Sequence[str] = (),
+    kind: str = "",
+    time: filters.Filter | None = None,
+) -> Scope:
+    """The records of one kind that have one of the names, have a type, and pass a test of their time."""
+    namespace, tests = caller.namespace(namespace), [time] if time else []
+    if names:
+        limits.enforce("the request", len(names), limits.BATCH_ITEMS, "names")
+        tests.append(Condition("entities", Operator.IN, tuple(map(graph.check_name, names))))
+    if kind:
+        tests.append(Condition("type", Operator.IN, (records.check_name("the type", kind),)))
+    test = AllOf(tuple(tests)) if tests else None
+    return Scope(namespace, filter=test, tenant=caller.tenant(namespace), record_kind=record_kind)
+
+
+async def _write(
+    service: Service, caller: Caller, options: WriteOptions, namespace: str, write: Write
+) -> EntityWritten:
+    receipt = await service.writer.write(caller, namespace, options, write)
+    seconds = caller.deadline.shrink(service.settings.query_deadline)
+    indexed = await service.writer.indexed(options, receipt, seconds)
+    return EntityWritten(changes.entity_in(receipt), receipt.written[0][1], indexed)

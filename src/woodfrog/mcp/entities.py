@@ -1,0 +1,216 @@
+"""The default tools for entities and relations. Their docstrings are written for the model."""
+
+from typing import Annotated, Any, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from woodfrog import records
+from woodfrog.client import AsyncClient
+from woodfrog.errors import NotFoundError
+from woodfrog.mcp import budget, results
+from woodfrog.mcp.arguments import Time
+
+_TEXT_CHARACTERS, _MOST_ALIASES = 300, 10
+
+Name = Annotated[str, Field(description="An entity's name or alias, in any case.")]
+AsOf = Annotated[
+    Time | None, Field(description="For a question about the past: what held on this date.")
+]
+
+
+class Entity(TypedDict):
+    name: str
+    type: NotRequired[str]
+    aliases: NotRequired[list[str]]
+    description: NotRequired[str]
+
+
+class Relation(TypedDict):
+    """`forget`, `undo` and `supersedes` take its id."""
+
+    id: str
+    source: str
+    type: str
+    target: str
+    since: NotRequired[str]
+
+
+class Known(Entity):
+    """An entity, with its memories, newest first, and its relations."""
+
+    notice: NotRequired[str]
+    memories: list[results.Excerpt]
+    relations: list[Relation]
+
+
+class Found(TypedDict):
+    """Entities, best first."""
+
+    notice: NotRequired[str]
+    degraded: bool
+    entities: list[Entity]
+
+
+class Walked(TypedDict):
+    notice: NotRequired[str]
+    relations: list[Relation]
+
+
+class Changed(TypedDict):
+    """The entity as it is now. `undo` takes the id."""
+
+    id: str
+    outcome: str
+    entity: Entity
+
+
+class EntityTools:
+    def __init__(self, client: AsyncClient, namespace: str) -> None:
+        self._client, self._namespace = client, namespace
+
+    async def put_entity(
+        self,
+        name: Annotated[str, Field(description="Its full name, or one that it has already.")],
+        type: Annotated[str | None, Field(description="Such as person, place or project.")] = None,
+        aliases: Annotated[
+            list[str] | None, Field(description="Other names for it. They replace the stored ones.")
+        ] = None,
+        description: Annotated[
+            str | None, Field(description="Who or what it is, in one line.")
+        ] = None,
+    ) -> Changed:
+        """Describe a person, place or thing, or give it other names, so that it is found by them.
+
+        What you leave out stays. Facts about it belong in `remember`, with its name in `entities`.
+        """
+        written = await self._client.put_entity(
+            name, namespace=self._namespace, type=type, aliases=aliases, description=description
+        )
+        return _changed(written, written.entity.id)
+
+    async def get_entity(self, name: Name, as_of: AsOf = None) -> Known:
+        """Return what is known about a person, place or thing: its memories and its relations.
+
+        Use it when the user mentions one by name, or asks what you know about it.
+        """
+        where: dict[str, Any] = {"namespace": self._namespace, "as_of": as_of}
+        try:
+            entity = await self._client.get_entity(name, **where)
+        except NotFoundError as error:
+            error.message += ". It may have another name: try search_entities, and recall"
+            raise
+        around = await self._client.related(name, **where)
+        memories = [results.excerpt(each, _TEXT_CHARACTERS) for each in entity.memories]
+        known = Known(
+            **_entity(entity),
+            memories=budget.leading(memories, budget.USUAL // 2),
+            relations=_relations(around, budget.USUAL // 3),
+        )
+        notices = []
+        if entity.truncated or len(known["memories"]) < len(memories):
+            notices.append("It has more memories: recall with `entity` searches all of them.")
+        if around.truncated or len(known["relations"]) < len(around.relations):
+            notices.append("It has more relations: `related` lists those of one type.")
+        return {"notice": " ".join(notices), **known} if notices else known
+
+    async def search_entities(
+        self,
+        query: Annotated[str, Field(description="A name, a part of one, or a description.")],
+        limit: Annotated[int, Field(ge=1, le=50)] = 5,
+    ) -> Found:
+        """Find people, places and things when you are not sure of the name, best first."""
+        found = await self._client.search_entities(query, namespace=self._namespace, limit=limit)
+        entities = [_entity(hit.entity) for hit in found.hits]
+        answer = Found(degraded=found.degraded, entities=budget.leading(entities, budget.USUAL))
+        notices = []
+        if found.degraded:
+            notices.append("This answer is degraded: only names and words were searched.")
+        if more := len(entities) - len(answer["entities"]):
+            notices.append(f"Entities left out to fit: {more}.")
+        return {"notice": " ".join(notices), **answer} if notices else answer
+
+    async def merge_entities(
+        self, name: Name, into: Annotated[str, Field(description="The one that keeps its name.")]
+    ) -> Changed:
+        """Join two entities that are certainly the same. A like name is not enough.
+
+        `undo` with the id in the result parts them again.
+        """
+        merged = await self._client.get_entity(name, namespace=self._namespace, limit=1)
+        written = await self._client.merge_entities(name, into, namespace=self._namespace)
+        return _changed(written, merged.id)
+
+    async def relate(
+        self,
+        source: Name,
+        type: Annotated[str, Field(description="A verb, such as works_at or is_married_to.")],
+        target: Name,
+        event_time: Annotated[Time | None, Field(description="The date when it began.")] = None,
+        supersedes: Annotated[
+            list[str] | None,
+            Field(description="Ids of the relations that were true until this one replaced them."),
+        ] = None,
+    ) -> results.Effect:
+        """Store how two entities are linked, as in Ana works_at Acme. Unknown ones are created."""
+        written = await self._client.relate(
+            source,
+            type,
+            target,
+            namespace=self._namespace,
+            event_time=event_time,
+            supersedes=supersedes,
+        )
+        effect = results.effect(written)
+        effect.pop("notice", None)  # It is about recall, which does not search relations.
+        if written.superseded:
+            ended = [results.excerpt(each, _TEXT_CHARACTERS) for each in written.superseded]
+            effect["superseded"] = budget.leading(ended, budget.USUAL // 2)
+        return effect
+
+    async def related(
+        self,
+        name: Name,
+        to: Annotated[
+            str | None, Field(description="Return only a shortest chain to this entity.")
+        ] = None,
+        depth: Annotated[int, Field(ge=1, le=5, description="Steps to take, without `to`.")] = 2,
+        type: Annotated[str | None, Field(description="Only relations of this type.")] = None,
+        as_of: AsOf = None,
+    ) -> Walked:
+        """Follow relations from an entity, nearest first, to see how things are connected."""
+        way: dict[str, Any] = {"namespace": self._namespace, "as_of": as_of}
+        way["types"] = [type] if type else None
+        if to:
+            found = await self._client.path(name, to, **way)
+        else:
+            found = await self._client.related(name, depth=depth, **way)
+        answer = Walked(relations=_relations(found, budget.USUAL))
+        if found.truncated or len(answer["relations"]) < len(found.relations):
+            return {"notice": "This stopped at a limit, so there may be more.", **answer}
+        return answer
+
+
+def _entity(entity: records.Entity) -> Entity:
+    brief = Entity(name=entity.name)
+    if entity.type:
+        brief["type"] = entity.type
+    if entity.aliases:
+        brief["aliases"] = entity.aliases[:_MOST_ALIASES]
+    if entity.description:
+        brief["description"] = budget.cut(entity.description, _TEXT_CHARACTERS)
+    return brief
+
+
+def _changed(written: records.EntityWritten, record_id: str | None) -> Changed:
+    return Changed(id=record_id or "", outcome=written.outcome, entity=_entity(written.entity))
+
+
+def _relations(found: records.Subgraph, characters: int) -> list[Relation]:
+    relations = []
+    for each in found.relations:
+        brief = Relation(id=each.id, source=each.source, type=each.type, target=each.target)
+        if each.event_time:
+            brief["since"] = each.event_time.isoformat(timespec="minutes")
+        relations.append(brief)
+    return budget.leading(relations, characters)
