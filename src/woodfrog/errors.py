@@ -44,7 +44,7 @@ class InvalidInputError(WoodfrogError, ValueError):
 
 
 class NotFoundError(WoodfrogError):
-    """There is no such memory, revision or embedder."""
+    """There is no such memory, entity, revision or embedder."""
 
     exit_code = 3
 
@@ -131,10 +131,12 @@ class Reason(StrEnum):
         "This needs an extra that is not installed.")
 
     NOT_FOUND = ("NOT_FOUND", NotFoundError, "NOT_FOUND",
-        "There is no such memory, revision or embedder.")
+        "There is no such memory, entity, revision or embedder.")
 
     ID_TAKEN = ("ID_TAKEN", ConflictError, "ALREADY_EXISTS",
         "Another memory has this id.")
+    NAME_TAKEN = ("NAME_TAKEN", ConflictError, "ALREADY_EXISTS",
+        "Another entity has this name or alias.")
     DUPLICATE = ("DUPLICATE", ConflictError, "ALREADY_EXISTS",
         "The memory duplicates a stored one, and refuse_duplicates was set.")
     VERSION_MISMATCH = ("VERSION_MISMATCH", ConflictError, "ABORTED",

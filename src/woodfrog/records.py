@@ -8,6 +8,7 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 Outcome = Literal["created", "updated", "unchanged"]
+RecordKind = Literal["entity", "relation"]
 Action = Literal["start", "refuse", "keep", "restart"]
 
 
@@ -35,6 +36,9 @@ class Memory:
     entities: list[str] = field(default_factory=list)
     #: The ids of the memories that it was made from.
     derived_from: list[str] = field(default_factory=list)
+    #: None for a plain memory. An entity lists its name and then its aliases in `entities`, and a
+    #: relation its source and its target.
+    record_kind: RecordKind | None = None
     space: str
     version: int
     #: Only None when a retry repeats a reply about a memory that has been erased since.
@@ -74,6 +78,8 @@ class Written:
     outcome: Outcome
     #: Whether it is searchable by meaning now. In a batch: whether all of the batch is.
     indexed: bool
+    #: The entities that it named and that were unknown. In a batch, only the batch lists them.
+    created_entities: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +128,7 @@ class BatchAdded:
     updated_count: int
     unchanged_count: int
     indexed: bool
+    created_entities: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -223,6 +230,90 @@ class Found:
     pending: int
     #: Memories in scope that the embedder rejected or crashed on.
     set_aside: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entity:
+    """A person, place or thing that memories are about."""
+
+    #: None if it is gone, although a relation still names it.
+    id: str | None
+    name: str
+    type: str | None
+    #: Its other names, including those of the entities that were merged into it.
+    aliases: list[str]
+    description: str | None
+    #: The names of those entities.
+    merged: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EntityWithMemories(Entity):
+    """An entity, and the memories about it that hold, newest first."""
+
+    memories: list[Memory]
+    #: Whether it has more memories than these.
+    truncated: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class EntityWritten:
+    """What a write did to an entity."""
+
+    entity: Entity
+    outcome: Outcome
+    #: Whether it is searchable by meaning now.
+    indexed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class EntityHit:
+    """One entity that a search found. Its relevance is 1 if the query is one of its names."""
+
+    entity: Entity
+    relevance: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoundEntities:
+    """Entities, best first. The other fields are those of `Found`."""
+
+    hits: list[EntityHit]
+    degraded: bool
+    reasons: list[str]
+    message: str | None
+    pending: int
+    set_aside: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Relation:
+    """A link from one entity to another. The calls that take a memory's id also take its id."""
+
+    id: str
+    source: str
+    type: str
+    target: str
+    event_time: datetime | None
+    valid_until: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Related(Written):
+    """What `relate` did. `memory` is the relation's record."""
+
+    #: The records that it ended.
+    superseded: list[Memory]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subgraph:
+    """Some relations, and the entities at their ends."""
+
+    entities: list[Entity]
+    relations: list[Relation]
+    #: Whether the walk stopped at a limit, so that there may be more.
+    truncated: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,6 +38,12 @@ COMMANDS = {
         "rollback": "writing:rollback",
         "duplicates": "reading:duplicates",
     },
+    "Entities and relations": {
+        "entity": "entities:app",
+        "relate": "relations:relate",
+        "related": "relations:related",
+        "relations": "relations:relations",
+    },
     "Remove": {
         "delete": "removing:delete",
         "undelete": "writing:undelete",

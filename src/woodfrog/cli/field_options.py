@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -15,15 +15,18 @@ from woodfrog.fields import Field, Kind
 _OPTIONAL = [field for field in fields.CONTENT if field.kind is not Kind.TEXT]
 
 
-def with_field_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_field_options(
+    command: Callable[..., None], without: Collection[str] = ()
+) -> Callable[..., None]:
     """Replace a command's parameter `details` with the options, and pass their values in it."""
+    offered = [field for field in _OPTIONAL if field.name not in without]
 
     @functools.wraps(command)
     def run(*arguments: Any, **given: Any) -> None:
-        details = {field.name: _value(field, given.pop(field.name)) for field in _OPTIONAL}
+        details = {field.name: _value(field, given.pop(field.name)) for field in offered}
         command(*arguments, details=details, **given)
 
-    options = [flag(field.name, _option(field)) for field in _OPTIONAL]
+    options = [flag(field.name, _option(field)) for field in offered]
     parameters = list(inspect.signature(command).parameters.values())
     at = [parameter.name for parameter in parameters].index("details")
     declare(run, [*parameters[:at], *options, *parameters[at + 1 :]])

@@ -103,7 +103,10 @@ def relations(
     out: Output,
     namespace: Namespace = DEFAULT,
     entities: Annotated[
-        list[str] | None, typer.Option("--entity", metavar="NAME", help="Only those from or to it. Repeat it for more.")
+        list[str] | None,
+        typer.Option(
+            "--entity", metavar="NAME", help="Only those from or to it. Repeat it for more."
+        ),
     ] = None,
     type: Annotated[str | None, typer.Option(help="Only those of this type.")] = None,
     as_of: _AsOf = None,

@@ -34,12 +34,15 @@ def _text(argument: str) -> str:
         raise Reason.INVALID_ARGUMENT.error("standard input is not UTF-8 text") from None
 
 
-def _report(out: Output, written: records.Written, dry_run: bool, updated: str = "updated") -> None:
+def report(out: Output, written: records.Written, dry_run: bool, updated: str = "updated") -> None:
     memory = written.memory
     outcome = updated if written.outcome == "updated" else written.outcome
     effect = f"would be {outcome}:" if dry_run else outcome
     where = f"in {memory.namespace}, version {memory.version}"
     out.result(written, f"{effect} {one_line(memory.id)} {where}")
+    if written.created_entities and not out.as_json:
+        names = ", ".join(map(one_line, written.created_entities))
+        out.line(f"{'would create' if dry_run else 'created'} the entities: {names}")
     if not (written.indexed or dry_run):
         out.warn("It is found by keyword now, and by meaning once the embedder gets to it.")
 
@@ -92,7 +95,7 @@ def add(
         validate_only=dry_run,
         **details,
     )
-    _report(out, added, dry_run)
+    report(out, added, dry_run)
     _show_ended(out, added.memory, added.superseded, dry_run)
     if added.similar_unchecked:
         out.warn(f"Near-duplicates were not fully checked [{added.similar_unchecked}].")
@@ -168,7 +171,7 @@ def update(
         validate_only=dry_run,
         **changes,
     )
-    _report(out, written, dry_run)
+    report(out, written, dry_run)
 
 
 @connected
@@ -185,7 +188,7 @@ def undelete(
     written = frog.undelete(
         id, namespace=namespace, if_version=if_version, request_id=request_id, validate_only=dry_run
     )
-    _report(out, written, dry_run, "brought back")
+    report(out, written, dry_run, "brought back")
 
 
 @connected
@@ -210,4 +213,4 @@ def rollback(
         request_id=request_id,
         validate_only=dry_run,
     )
-    _report(out, written, dry_run)
+    report(out, written, dry_run)

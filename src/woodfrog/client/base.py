@@ -69,7 +69,8 @@ class BaseClient:
 
 def warn_if_degraded(result: object) -> None:
     """Call this from a client's method, so that the warning names the caller's own line."""
-    if isinstance(result, records.Found | recalled.Context) and result.degraded:
+    searches = records.Found | records.FoundEntities | recalled.Context
+    if isinstance(result, searches) and result.degraded:
         text = f"degraded search ({', '.join(result.reasons)}): {result.message}"
         warnings.warn(text, DegradedWarning, stacklevel=3)
 

@@ -8,7 +8,7 @@ import grpc
 import tenacity
 
 from woodfrog import channels
-from woodfrog.client import conversation, operating, reading, writing
+from woodfrog.client import conversation, graph, operating, reading, writing
 from woodfrog.client.base import BaseClient, described, warn_if_degraded
 from woodfrog.client.plans import Attempts, Call, P, Pages, Pause, Plan, T
 from woodfrog.errors import WoodfrogError
@@ -54,6 +54,18 @@ class Client(BaseClient):
     timeline = _method(reading.timeline)
     search = _method(reading.search)
     duplicates = _method(reading.duplicates)
+
+    put_entity = _method(graph.put_entity)
+    get_entity = _method(graph.get_entity)
+    list_entities = _iterator(graph.list_entities)
+    search_entities = _method(graph.search_entities)
+    delete_entity = _method(graph.delete_entity)
+    merge_entities = _method(graph.merge_entities)
+    unmerge_entity = _method(graph.unmerge_entity)
+    relate = _method(graph.relate)
+    list_relations = _iterator(graph.list_relations)
+    related = _method(graph.related)
+    path = _method(graph.path)
 
     status = _method(operating.status)
     wait = _method(operating.wait)

@@ -20,7 +20,7 @@ _MODES = {
     "keyword": pb.SEARCH_MODE_KEYWORD,
     "vector": pb.SEARCH_MODE_VECTOR,
 }
-_ON_DEGRADED = {
+ON_DEGRADED = {
     None: pb.ON_DEGRADED_UNSPECIFIED,
     "allow_empty": pb.ON_DEGRADED_ALLOW_EMPTY,
     "fail": pb.ON_DEGRADED_FAIL,
@@ -49,12 +49,14 @@ def list_memories(
     include_children: bool = False,
     show_deleted: bool = False,
     newest_first: bool = False,
+    record_kind: records.RecordKind | None = None,
     page_size: Limit = 200,
     timeout: Timeout | None = None,
 ) -> Pages[records.Memory]:
     """Iterate over memories in the order in which they were first written, or its reverse.
 
-    Pages are fetched as they are needed, and `timeout` is for each.
+    Pages are fetched as they are needed, and `timeout` is for each. With `record_kind`, it lists
+    the records of entities or of relations instead.
     """
     predicate = filters.build(filter)
 
@@ -65,6 +67,7 @@ def list_memories(
             filter=predicate,
             show_deleted=show_deleted,
             newest_first=newest_first,
+            record_kind=record_kind or "",
             page_size=page_size,
             page_token=token,
         )
@@ -80,31 +83,44 @@ def count(
     namespace: NamespaceName = DEFAULT,
     filter: Filter | None = None,
     include_children: bool = False,
+    record_kind: records.RecordKind | None = None,
     timeout: Timeout | None = None,
 ) -> Plan[int]:
     """Count the memories that `list` would give."""
     request = pb.CountMemoriesRequest(
-        namespace=namespace, include_children=include_children, filter=filters.build(filter)
+        namespace=namespace,
+        include_children=include_children,
+        filter=filters.build(filter),
+        record_kind=record_kind or "",
     )
     return (yield from call("CountMemories", request, pb.CountMemoriesResponse, timeout)).count
 
 
 @checked
 def namespaces(
-    *, prefix: str = "", timeout: Timeout | None = None
+    *,
+    prefix: str = "",
+    record_kind: records.RecordKind | None = None,
+    timeout: Timeout | None = None,
 ) -> Plan[list[records.Namespace]]:
     """List the namespaces that hold memories: all of them, or `prefix` and those below it."""
-    return namespace_pages(prefix=prefix, timeout=timeout).collect()
+    return namespace_pages(prefix=prefix, record_kind=record_kind, timeout=timeout).collect()
 
 
 @checked
 def namespace_pages(
-    *, prefix: str = "", page_size: Limit = limits.PAGE_ITEMS, timeout: Timeout | None = None
+    *,
+    prefix: str = "",
+    record_kind: records.RecordKind | None = None,
+    page_size: Limit = limits.PAGE_ITEMS,
+    timeout: Timeout | None = None,
 ) -> Pages[records.Namespace]:
     """List the namespaces that hold memories: all of them, or `prefix` and those below it."""
 
     def fetch(token: str) -> Plan[Page[records.Namespace]]:
-        request = pb.ListNamespacesRequest(prefix=prefix, page_size=page_size, page_token=token)
+        request = pb.ListNamespacesRequest(
+            prefix=prefix, record_kind=record_kind or "", page_size=page_size, page_token=token
+        )
         reply = yield from call("ListNamespaces", request, pb.ListNamespacesResponse, timeout)
         return [replies.namespace(each) for each in reply.namespaces], reply.next_page_token
 
@@ -184,6 +200,7 @@ def search(
     diversity: float = 0,
     neighbours: Limit | Literal[0] = 0,
     min_relevance: float | None = None,
+    record_kind: records.RecordKind | None = None,
     timeout: Timeout | None = None,
 ) -> Plan[records.Found]:
     """Search by keyword and by meaning. The query is plain text; nothing in it is syntax.
@@ -205,13 +222,14 @@ def search(
         include_children=include_children,
         space=space or "",
         filter=filters.build(filter),
-        on_degraded=_ON_DEGRADED[on_degraded],
+        on_degraded=ON_DEGRADED[on_degraded],
         rerank=rerank,
         recency_weight=recency_weight,
         importance_weight=importance_weight,
         diversity=diversity,
         neighbours=neighbours,
         min_relevance=min_relevance or 0,
+        record_kind=record_kind or "",
         include_superseded=include_superseded,
         timezone=str(timezone or ""),
     )

@@ -89,6 +89,14 @@ batch_deleted = _reader(records.Deleted, pb.BatchDeleteMemoriesResponse.DESCRIPT
 namespace = _reader(records.Namespace, pb.Namespace.DESCRIPTOR)
 found = _reader(records.Found, pb.SearchMemoriesResponse.DESCRIPTOR)
 context = _reader(recalled.Context, pb.GetContextResponse.DESCRIPTOR)
+entity = _reader(records.Entity, pb.Entity.DESCRIPTOR)
+#: This also reads the replies to a merge and an unmerge.
+entity_written = _reader(records.EntityWritten, pb.PutEntityResponse.DESCRIPTOR)
+found_entities = _reader(records.FoundEntities, pb.SearchEntitiesResponse.DESCRIPTOR)
+relation = _reader(records.Relation, pb.Relation.DESCRIPTOR)
+related = _reader(records.Related, pb.RelateEntitiesResponse.DESCRIPTOR)
+#: This also reads a path.
+subgraph = _reader(records.Subgraph, pb.WalkRelationsResponse.DESCRIPTOR)
 duplicates = _reader(records.Duplicates, pb.ListDuplicatesResponse.DESCRIPTOR)
 space = _reader(records.SpaceStatus, pb.SpaceStatus.DESCRIPTOR)
 status = _reader(records.Status, pb.MemoryServiceGetStatusResponse.DESCRIPTOR)
@@ -115,6 +123,7 @@ def batch_added(reply: pb.BatchAddMemoriesResponse | pb.AddMessagesResponse) -> 
         updated_count=reply.updated_count,
         unchanged_count=reply.unchanged_count,
         indexed=reply.indexed,
+        created_entities=list(getattr(reply, "created_entities", ())),
     )
 
 

@@ -20,6 +20,7 @@ from woodfrog import fields, iso8601, limits, namespaces
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.fields import Kind
 from woodfrog.records import Details as Details
+from woodfrog.records import RecordKind
 from woodfrog.v1 import memory_pb2
 
 # With any length constraint, pydantic also refuses a string that has no UTF-8 form.
@@ -80,6 +81,7 @@ class NewMemory(Details, total=False):
     namespace: NamespaceName | None
     create_time: datetime | str | None
     update_time: datetime | str | None
+    record_kind: RecordKind | None
     version: int | None
     delete_time: None
 

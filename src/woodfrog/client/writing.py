@@ -29,7 +29,7 @@ _IN_THE_WAY = (Reason.ID_TAKEN, Reason.DUPLICATE, Reason.ALREADY_SUPERSEDED)
 _LOOKUP_SECONDS = 2.0
 
 
-def _once(request_id: str | None, validate_only: bool) -> dict[str, Any]:
+def once(request_id: str | None, validate_only: bool) -> dict[str, Any]:
     return {"request_id": request_id or uuid.uuid4().hex, "validate_only": validate_only}
 
 
@@ -83,7 +83,7 @@ def add(
         supersedes=supersedes,
         on_conflict=_on_conflict(overwrite, accept_identical),
         refuse_duplicates=_REFUSALS[refuse_duplicates],
-        **_once(request_id, validate_only),
+        **once(request_id, validate_only),
     )
     adding = call("AddMemory", request, pb.AddMemoryResponse, timeout)
     return replies.added((yield from _with_existing(adding, namespace)))
@@ -120,7 +120,7 @@ def add_many(
         refuse_duplicates=_REFUSALS[refuse_duplicates],
         keep_times=keep_times,
         wait=wait,
-        **_once(request_id, validate_only),
+        **once(request_id, validate_only),
     )
     for place, item in enumerate(items):
         try:
@@ -150,7 +150,7 @@ def update(
     request = pb.UpdateMemoryRequest(
         memory=values.memory({"id": id, "namespace": namespace, **changes}),
         if_version=if_version,
-        **_once(request_id, validate_only),
+        **once(request_id, validate_only),
     )
     request.update_mask.paths.extend(fields.ALL[name].attribute for name in sorted(changes))
     reply = yield from call("UpdateMemory", request, pb.UpdateMemoryResponse, timeout)
@@ -173,7 +173,7 @@ def supersede(
     To undo it, clear the old one's end: `update(id, valid_until=None)`.
     """
     request = pb.SupersedeMemoryRequest(
-        namespace=namespace, id=id, by=by, if_version=if_version, **_once(request_id, validate_only)
+        namespace=namespace, id=id, by=by, if_version=if_version, **once(request_id, validate_only)
     )
     ending = call("SupersedeMemory", request, pb.SupersedeMemoryResponse, timeout)
     return replies.superseded((yield from _with_existing(ending, namespace)))
@@ -196,7 +196,7 @@ def delete(
         id=id,
         if_version=if_version,
         allow_missing=allow_missing,
-        **_once(request_id, validate_only),
+        **once(request_id, validate_only),
     )
     reply = yield from call("DeleteMemory", request, pb.DeleteMemoryResponse, timeout)
     memories = [replies.memory(reply.memory)] if reply.HasField("memory") else []
@@ -224,7 +224,7 @@ def delete_many(
         namespace=namespace,
         targets=[pb.DeleteTarget(id=id, if_version=versions.get(id)) for id in ids],
         allow_missing=allow_missing,
-        **_once(request_id, validate_only),
+        **once(request_id, validate_only),
     )
     reply = yield from call("BatchDeleteMemories", request, pb.BatchDeleteMemoriesResponse, timeout)
     return replies.batch_deleted(reply)
@@ -242,7 +242,7 @@ def undelete(
 ) -> Plan[records.Written]:
     """Bring back a deleted or expired memory."""
     request = pb.UndeleteMemoryRequest(
-        namespace=namespace, id=id, if_version=if_version, **_once(request_id, validate_only)
+        namespace=namespace, id=id, if_version=if_version, **once(request_id, validate_only)
     )
     reply = yield from call("UndeleteMemory", request, pb.UndeleteMemoryResponse, timeout)
     return replies.written(reply)
@@ -265,7 +265,7 @@ def rollback(
         id=id,
         version=version,
         if_version=if_version,
-        **_once(request_id, validate_only),
+        **once(request_id, validate_only),
     )
     reply = yield from call("RollbackMemory", request, pb.RollbackMemoryResponse, timeout)
     return replies.written(reply)
@@ -283,7 +283,7 @@ def erase(
 ) -> Plan[records.Erased]:
     """Remove one memory for good, with its history."""
     request = pb.EraseMemoryRequest(
-        namespace=namespace, id=id, if_version=if_version, **_once(request_id, validate_only)
+        namespace=namespace, id=id, if_version=if_version, **once(request_id, validate_only)
     )
     reply = yield from call("EraseMemory", request, pb.EraseMemoryResponse, timeout)
     return replies.erased(reply)
@@ -307,7 +307,7 @@ def erase_namespace(
         namespace=namespace,
         expected_count=expected_count,
         include_children=include_children,
-        **_once(request_id, validate_only),
+        **once(request_id, validate_only),
     )
     reply = yield from call("EraseNamespace", request, pb.EraseNamespaceResponse, timeout)
     return replies.erased_namespace(reply)

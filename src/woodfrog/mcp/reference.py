@@ -4,7 +4,6 @@ An observation is a plain memory that names its entity. The manual lists where t
 """
 
 # The names of the arguments are the reference server's.
-# ruff: noqa: N803, N815
 
 import asyncio
 import json

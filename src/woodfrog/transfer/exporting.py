@@ -15,11 +15,22 @@ from woodfrog.transfer.sources import FORMATS
 
 
 def lines(frog: Client, namespace: str | None, *, include_children: bool) -> Iterator[str]:
-    """Every memory of one namespace or of all, in the order written, which threads rely on."""
-    names = [each.name for each in frog.namespaces()] if namespace is None else [namespace]
+    """Every record of one namespace or of all, in the order written, which threads rely on.
+
+    Entities come first, because an import would create any that a record names too early.
+    """
     children = include_children and namespace is not None
-    for name in names:
-        yield from map(line, frog.list(namespace=name, include_children=children, page_size=1000))
+    kinds: list[records.RecordKind | None] = ["entity", "relation", None]
+    for kind in kinds:
+        if namespace is None:
+            names = [each.name for each in frog.namespaces(record_kind=kind)]
+        else:
+            names = [namespace]
+        for name in names:
+            listed = frog.list(
+                namespace=name, include_children=children, record_kind=kind, page_size=1000
+            )
+            yield from map(line, listed)
 
 
 def line(memory: records.Memory) -> str:

@@ -56,7 +56,7 @@ def test_a_put_creates_and_then_changes_only_what_it_is_given(here):
     assert here.get_entity("Ana").description == "Leads tides"
 
 
-@pytest.mark.parametrize("other", ["STRASSE", "straße", " Strasse ", "Ｓtrasse"])  # noqa: RUF001
+@pytest.mark.parametrize("other", ["STRASSE", "straße", " Strasse ", "Ｓtrasse"])
 def test_names_match_whatever_their_case_and_form(here, other):
     here.add("a note", entities=["Straße"])
     assert texts(here.get_entity(other).memories) == ["a note"]
@@ -85,7 +85,10 @@ def test_a_memory_names_entities_by_alias_and_creates_the_unknown(here):
         here.add("She is allergic", entities=["ana", "Peanuts"], request_id="r") for _ in range(2)
     )
     assert added == again
-    assert (added.memory.entities, added.created_entities) == (["Ana Silva", "Peanuts"], ["Peanuts"])
+    assert (added.memory.entities, added.created_entities) == (
+        ["Ana Silva", "Peanuts"],
+        ["Peanuts"],
+    )
     here.add("He is allergic")
     found = here.search("allergic", filter={"entities": "Ana"})
     assert [hit.memory for hit in found.hits] == [added.memory]

@@ -22,7 +22,7 @@ def allowed(method):
     if method.name in WHOLE_STORE:
         return {("admin", "")}
     roles = ("write", "admin")
-    if method.name.startswith(("Get", "List", "Count", "Search")):
+    if method.name.startswith(("Get", "List", "Count", "Search", "Walk", "Find")):
         roles = ("read", *roles)
     if method.name.startswith("Erase"):
         roles = ("admin",)

@@ -4,7 +4,7 @@ import asyncio
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from woodfrog import limits
@@ -40,6 +40,7 @@ class BatchAdded:
     results: list[tuple[Record, Outcome]]
     #: Whether all of them are searchable by meaning now.
     indexed: bool
+    created_entities: list[Record] = field(default_factory=list, kw_only=True)
 
     def count(self, outcome: Outcome) -> int:
         return sum(each is outcome for _, each in self.results)
@@ -57,7 +58,7 @@ async def add(
     """Add one memory, and report its near-duplicates. A draft without an id is given one."""
     namespace = caller.namespace(draft.namespace)
     with service.writer.admit(caller, namespace, options) as request:
-        draft = _checked(draft, namespace)
+        draft = checked(draft, namespace)
         preview = await _preview(service, draft, caller)
         receipt = await service.writer.commit(
             caller,
@@ -71,7 +72,13 @@ async def add(
     seconds = caller.deadline.shrink(service.settings.query_deadline)
     indexed = await service.writer.indexed(options, receipt, seconds)
     return Added(
-        record, outcome, indexed, receipt.similar, receipt.similar_unchecked, receipt.superseded
+        record,
+        outcome,
+        indexed,
+        receipt.similar,
+        receipt.similar_unchecked,
+        receipt.superseded,
+        created_entities=receipt.created_entities,
     )
 
 
@@ -94,15 +101,15 @@ async def add_many(
         raise Reason.INVALID_ARGUMENT.error("a batch can only refuse exact duplicates")
 
     def check_all() -> list[Draft]:
-        checked = []
+        passed = []
         for item in range(len(drafts)):
             abandonment.check()
             with changes.naming_item(item):
                 draft = drafts[item]  # an API may decode it only now, and that can fail too
                 own = caller.namespace(draft.namespace) if draft.namespace else namespace
-                checked.append(_checked(draft, own))
+                passed.append(checked(draft, own))
                 service.spaces.live(draft.content.space)  # refuses an unknown space
-        return checked
+        return passed
 
     with service.writer.admit(caller, namespace, options) as request:
         # Checking a full batch on the event loop would delay searches.
@@ -124,11 +131,14 @@ async def add_many(
             {namespace, *(item.namespace for item in items)},
         )
     seconds = caller.deadline.shrink(service.settings.batch_deadline) if wait else 0
-    return BatchAdded(receipt.written, await service.writer.indexed(options, receipt, seconds))
+    indexed = await service.writer.indexed(options, receipt, seconds)
+    return BatchAdded(receipt.written, indexed, created_entities=receipt.created_entities)
 
 
-def _checked(draft: Draft, namespace: str) -> Draft:
+def checked(draft: Draft, namespace: str) -> Draft:
+    """The draft in this namespace and with an id, if it may be stored."""
     memory_id = records.check_id(draft.id or uuid.uuid4().hex)
+    records.check_kind(draft.record_kind)
     content.check(draft.content)
     limits.enforce("supersedes", len(draft.supersedes), limits.BATCH_ITEMS, "ids")
     replaced = tuple(dict.fromkeys(map(records.check_id, draft.supersedes)))

@@ -106,7 +106,13 @@ async def get(
 
 
 async def list_entities(
-    service: Service, caller: Caller, namespace: str, page: PageRequest, *, names: Sequence[str], kind: str
+    service: Service,
+    caller: Caller,
+    namespace: str,
+    page: PageRequest,
+    *,
+    names: Sequence[str],
+    kind: str,
 ) -> Page[Entity]:
     scope = scope_of(caller, namespace, fields.ENTITY, names=names)
     pager = Pager(service.store, page)

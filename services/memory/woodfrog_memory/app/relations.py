@@ -75,9 +75,7 @@ async def list_relations(
     include_superseded: bool,
 ) -> Page[Relation]:
     time = None if include_superseded else entities.holding(as_of)
-    scope = entities.scope_of(
-        caller, namespace, fields.RELATION, names=names, kind=kind, time=time
-    )
+    scope = entities.scope_of(caller, namespace, fields.RELATION, names=names, kind=kind, time=time)
     if include_superseded and as_of is not None:
         raise _invalid("choose either as_of or include_superseded")
     pager = Pager(service.store, page)

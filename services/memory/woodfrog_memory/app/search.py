@@ -33,6 +33,7 @@ class SearchRequest:
     until: int | None = None
     as_of: int | None = None
     include_superseded: bool = False
+    record_kind: str = ""
     now: int | None = None
     timezone: str = ""
     limit: int = 0
@@ -51,7 +52,9 @@ async def search(service: Service, caller: Caller, request: SearchRequest) -> An
 
 
 async def query_of(service: Service, caller: Caller, request: SearchRequest) -> Query:
-    selection = read.Selection(request.namespace, request.include_children, request.filter)
+    selection = read.Selection(
+        request.namespace, request.include_children, request.filter, request.record_kind
+    )
     scope = await read.scope_of(service, caller, selection)
     _check(request)
     space = request.space or DEFAULT_SPACE

@@ -1,7 +1,7 @@
 """Changing stored memories: update, delete, undelete and rollback. Each can be undone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from woodfrog.errors import Reason
@@ -21,6 +21,7 @@ class Written:
     outcome: Outcome
     #: Whether it is searchable by meaning now.
     indexed: bool
+    created_entities: list[Record] = field(default_factory=list, kw_only=True)
 
 
 async def update(
@@ -93,4 +94,5 @@ async def _revise(
     receipt = await service.writer.write(caller, target.namespace, options, write)
     ((record, outcome),) = receipt.written
     seconds = caller.deadline.shrink(service.settings.query_deadline)
-    return Written(record, outcome, await service.writer.indexed(options, receipt, seconds))
+    indexed = await service.writer.indexed(options, receipt, seconds)
+    return Written(record, outcome, indexed, created_entities=receipt.created_entities)

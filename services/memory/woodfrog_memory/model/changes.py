@@ -34,6 +34,7 @@ class Draft:
     update_time: int | None = None
     #: The ids of the memories in its namespace that it replaces.
     supersedes: tuple[str, ...] = ()
+    record_kind: str = ""
 
 
 @dataclass(frozen=True)

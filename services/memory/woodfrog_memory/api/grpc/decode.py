@@ -77,11 +77,13 @@ def content(memory: pb.Memory) -> Content:
 
 
 def draft(memory: pb.Memory, *, keep_times: bool = False) -> Draft:
-    times = (_time(memory, "create_time"), _time(memory, "update_time")) if keep_times else ()
-    return Draft(memory.namespace, memory.id, content(memory), *times)
+    times = (time(memory, "create_time"), time(memory, "update_time")) if keep_times else ()
+    return Draft(
+        memory.namespace, memory.id, content(memory), *times, record_kind=memory.record_kind
+    )
 
 
-def single_draft(request: pb.AddMemoryRequest) -> Draft:
+def single_draft(request: pb.AddMemoryRequest | pb.RelateEntitiesRequest) -> Draft:
     return replace(draft(request.memory), supersedes=tuple(request.supersedes))
 
 
@@ -110,8 +112,14 @@ def refuse(value: pb.RefuseDuplicates.ValueType) -> RefuseDuplicates:
     return _choice("refuse_duplicates", _REFUSE, value)
 
 
+def on_degraded(value: pb.OnDegraded.ValueType) -> OnDegraded:
+    return _choice("on_degraded", _ON_DEGRADED, value)
+
+
 def selection(request: pb.ListMemoriesRequest | pb.CountMemoriesRequest) -> Selection:
-    return Selection(request.namespace, request.include_children, _filter(request.filter))
+    return Selection(
+        request.namespace, request.include_children, _filter(request.filter), request.record_kind
+    )
 
 
 def search(request: pb.SearchMemoriesRequest) -> SearchRequest:
@@ -121,15 +129,16 @@ def search(request: pb.SearchMemoriesRequest) -> SearchRequest:
         include_children=request.include_children,
         space=request.space,
         filter=_filter(request.filter),
-        since=_time(request, "since"),
-        until=_time(request, "until"),
-        as_of=_time(request, "as_of"),
+        since=time(request, "since"),
+        until=time(request, "until"),
+        as_of=time(request, "as_of"),
         include_superseded=request.include_superseded,
-        now=_time(request, "now"),
+        now=time(request, "now"),
         timezone=request.timezone,
         limit=request.limit,
         mode=_choice("mode", _MODES, request.mode),
-        on_degraded=_choice("on_degraded", _ON_DEGRADED, request.on_degraded),
+        on_degraded=on_degraded(request.on_degraded),
+        record_kind=request.record_kind,
         rerank=request.rerank,
         recency_weight=request.recency_weight,
         importance_weight=request.importance_weight,
@@ -173,7 +182,7 @@ def _filter_node(message: pb.Filter) -> filters.Unchecked:
     return filters.UncheckedGroup(_GROUPS[kind], members)
 
 
-def _time(message: Any, name: str) -> int | None:
+def time(message: Any, name: str) -> int | None:
     if not message.HasField(name):
         return None
     try:
@@ -198,7 +207,7 @@ def _serialized_without(request: Any, *names: str) -> bytes:
     return type(request).__name__.encode() + serialized
 
 
-_READERS: dict[Kind, Callable[[Any, str], Any]] = {Kind.NUMBER: optional, Kind.TIME: _time}
+_READERS: dict[Kind, Callable[[Any, str], Any]] = {Kind.NUMBER: optional, Kind.TIME: time}
 _CONTENT_READERS = [
     (field.attribute, _READERS.get(field.kind, getattr)) for field in fields.CONTENT
 ]

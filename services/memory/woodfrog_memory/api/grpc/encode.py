@@ -24,7 +24,7 @@ from woodfrog_memory.search.duplicates import pairs
 from woodfrog_memory.search.query import Answer
 from woodfrog_memory.text.passages import Passage
 
-_OUTCOMES = {
+OUTCOMES = {
     Outcome.CREATED: pb.OUTCOME_CREATED,
     Outcome.UPDATED: pb.OUTCOME_UPDATED,
     Outcome.UNCHANGED: pb.OUTCOME_UNCHANGED,
@@ -42,14 +42,19 @@ def memory(record: Record) -> pb.Memory:
     for name in _OF_CONTENT:
         values[name] = getattr(record.content, name)
     for name in _TIMES:
-        values[name] = _time(values[name])
+        values[name] = time(values[name])
     return pb.Memory(**values)
 
 
 def written(result: Written) -> dict[str, Any]:
     """The fields that the replies to an add, an update, an undelete and a rollback share."""
-    outcome = _OUTCOMES[result.outcome]
-    return {"memory": memory(result.record), "outcome": outcome, "indexed": result.indexed}
+    outcome = OUTCOMES[result.outcome]
+    return {
+        "memory": memory(result.record),
+        "outcome": outcome,
+        "indexed": result.indexed,
+        "created_entities": _names(result.created_entities),
+    }
 
 
 def added(result: Added) -> pb.AddMemoryResponse:
@@ -64,7 +69,7 @@ def added(result: Added) -> pb.AddMemoryResponse:
 def superseded(result: Superseded) -> pb.SupersedeMemoryResponse:
     return pb.SupersedeMemoryResponse(
         memory=memory(result.successor),
-        outcome=_OUTCOMES[result.outcome],
+        outcome=OUTCOMES[result.outcome],
         superseded=map(memory, result.ended),
     )
 
@@ -72,13 +77,14 @@ def superseded(result: Superseded) -> pb.SupersedeMemoryResponse:
 def batch_added(batch: BatchAdded) -> pb.BatchAddMemoriesResponse:
     return pb.BatchAddMemoriesResponse(
         results=[
-            pb.WriteResult(memory=memory(record), outcome=_OUTCOMES[outcome])
+            pb.WriteResult(memory=memory(record), outcome=OUTCOMES[outcome])
             for record, outcome in batch.results
         ],
         created_count=batch.count(Outcome.CREATED),
         updated_count=batch.count(Outcome.UPDATED),
         unchanged_count=batch.count(Outcome.UNCHANGED),
         indexed=batch.indexed,
+        created_entities=_names(batch.created_entities),
     )
 
 
@@ -153,12 +159,12 @@ def status(now: Status) -> pb.MemoryServiceGetStatusResponse:
     process = psutil.Process()
     return pb.MemoryServiceGetStatusResponse(
         pid=process.pid,
-        start_time=_time(int(process.create_time() * MICROS)),
+        start_time=time(int(process.create_time() * MICROS)),
         version=_VERSION,
         degraded=bool(now.outages),
         degradations=[
             pb.Degradation(
-                reason=outage.reason, message=outage.message, since=_time(outage.since), space=name
+                reason=outage.reason, message=outage.message, since=time(outage.since), space=name
             )
             for name, outage in now.outages
         ],
@@ -176,14 +182,19 @@ def status(now: Status) -> pb.MemoryServiceGetStatusResponse:
     )
 
 
+def _names(entities: list[Record]) -> list[str]:
+    """One that was erased before the request was repeated has no name."""
+    return [name for each in entities for name in each.content.entities[:1]]
+
+
 def _job(job: JobStatus) -> pb.JobStatus:
     return pb.JobStatus(
         name=job.name,
         space=job.space,
         state=job.state,
-        last_success_time=_time(job.last_success_time),
+        last_success_time=time(job.last_success_time),
         last_error=job.last_error,
-        last_error_time=_time(job.last_error_time),
+        last_error_time=time(job.last_error_time),
     )
 
 
@@ -191,13 +202,13 @@ def _backup(run: BackupRun) -> pb.BackupStatus:
     return pb.BackupStatus(
         target=run.target,
         state=run.state,
-        start_time=_time(run.start_time),
+        start_time=time(run.start_time),
         error=run.error,
-        last_success_time=_time(run.last_success_time),
+        last_success_time=time(run.last_success_time),
     )
 
 
-def _time(micros: int | None) -> Timestamp | None:
+def time(micros: int | None) -> Timestamp | None:
     if micros is None:
         return None
     seconds, rest = divmod(micros, MICROS)

@@ -64,7 +64,10 @@ class GraphHandlers:
         self, request: pb.ListEntitiesRequest, call: Call
     ) -> pb.ListEntitiesResponse:
         page = await entities.list_entities(
-            *self._reading_in(request, call), decode.page(request), names=request.names, kind=request.type
+            *self._reading_in(request, call),
+            decode.page(request),
+            names=request.names,
+            kind=request.type,
         )
         return pb.ListEntitiesResponse(
             entities=map(_entity, page.items), next_page_token=page.next_token
@@ -87,7 +90,7 @@ class GraphHandlers:
             hits=[
                 pb.EntityHit(entity=_entity(hit.entity), relevance=hit.relevance) for hit in hits
             ],
-            **encode.coverage(answer),
+            **encode.coverage(answer.problems, answer.coverage),
         )
 
     async def relate_entities(

@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 from woodfrog.serving.server import Call
 from woodfrog.v1 import memory_pb2 as pb
 from woodfrog_memory.api.grpc import conversation, decode, encode
+from woodfrog_memory.api.grpc.graph import GraphHandlers
 from woodfrog_memory.app import (
     add,
     backup,
@@ -28,7 +29,7 @@ from woodfrog_memory.app.parts.writer import WriteOptions
 from woodfrog_memory.app.service import Service
 
 
-class Handlers:
+class Handlers(GraphHandlers):
     def __init__(self, service: Service) -> None:
         self._service = service
 
@@ -177,7 +178,7 @@ class Handlers:
         self, request: pb.ListNamespacesRequest, call: Call
     ) -> pb.ListNamespacesResponse:
         page = await read.list_namespaces(
-            *self._reading(call), request.prefix, decode.page(request)
+            *self._reading(call), request.prefix, decode.page(request), request.record_kind
         )
         return pb.ListNamespacesResponse(
             namespaces=[pb.Namespace(name=name, count=count) for name, count in page.items],

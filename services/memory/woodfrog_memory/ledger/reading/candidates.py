@@ -62,6 +62,7 @@ def around(view: View, record: Record, count: int) -> tuple[list[Record], list[R
         return [], []
     thread = rows.CURRENT.where(
         schema.namespaces.c.name == record.namespace,
+        schema.namespaces.c.record_kind == record.record_kind,
         _memory.thread == record.content.thread,
         reads.visible(_memory),
         reads.holds(_memory),

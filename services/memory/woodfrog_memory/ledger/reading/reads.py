@@ -45,6 +45,8 @@ class Scope:
     holding_at: int | None = None
     #: Leaves out the memories that began after this time.
     begun_by: int | None = None
+    #: Empty: plain memories. None: every kind of record.
+    record_kind: str | None = ""
 
 
 def visible(memory: sa.ColumnCollection[str, Any]) -> sa.ColumnElement[bool]:
@@ -90,6 +92,7 @@ class View:
             found = connection.execute(_TOTALS.where(in_tree(scope.namespace))).all()
         else:
             found = connection.execute(_TOTALS_OF_ONE, {"name": scope.namespace}).all()
+        found = [row for row in found if scope.record_kind in (None, row.record_kind)]
         self.namespace_keys = [row.key for row in found]
         #: For BM25: how many undeleted memories these namespaces hold, and how many terms.
         self.documents: int = sum(row.documents or 0 for row in found)
@@ -192,10 +195,13 @@ def still_current(
 
 
 def namespace_counts(
-    connection: sa.Connection, prefix: str, after: str, limit: int
+    connection: sa.Connection, prefix: str, after: str, limit: int, record_kind: str = ""
 ) -> list[tuple[str, int]]:
     name = _namespaces.c.name
-    query = _COUNTS.where(in_tree(prefix), name > after, _COUNT > 0).order_by(name).limit(limit)
+    query = _COUNTS.where(
+        in_tree(prefix), _namespaces.c.record_kind == record_kind, name > after, _COUNT > 0
+    )
+    query = query.order_by(name).limit(limit)
     return [(name, count) for name, count in connection.execute(query, {"now": records.now()})]
 
 
@@ -205,7 +211,7 @@ def total_count(connection: sa.Connection, prefix: str) -> int:
 
 def count_in(connection: sa.Connection, which: sa.ColumnElement[bool]) -> int:
     """How many visible memories the namespaces that meet this condition hold."""
-    counts = _COUNTS.where(which).subquery()
+    counts = _COUNTS.where(which, _namespaces.c.record_kind == "").subquery()
     return int(
         connection.scalar(sa.select(sa.func.sum(counts.c.count)), {"now": records.now()}) or 0
     )
@@ -222,9 +228,9 @@ def size_of(record: Record) -> int:
 _strings_of = attrgetter(*(f.attribute for f in fields.CONTENT if isinstance(f.empty, str)))
 _LISTS = [field.attribute for field in fields.CONTENT if field.kind is Kind.NAMES]
 _WITH_TOTALS = _namespaces.outerjoin(_totals, _totals.c.namespace_key == _namespaces.c.key)
-_TOTALS = sa.select(_namespaces.c.key, _totals.c.documents, _totals.c.length).select_from(
-    _WITH_TOTALS
-)
+_TOTALS = sa.select(
+    _namespaces.c.key, _namespaces.c.record_kind, _totals.c.documents, _totals.c.length
+).select_from(_WITH_TOTALS)
 _TOTALS_OF_ONE = _TOTALS.where(_namespaces.c.name == sa.bindparam("name"))
 # A count is the stored total of undeleted memories, less those that have expired since the last
 # sweep. There are few of those, so counting never scans a namespace.
@@ -240,6 +246,7 @@ _COUNTS = sa.select(_namespaces.c.name, _COUNT.label("count")).select_from(
 )
 _SAME_TEXT = rows.CURRENT.where(
     _namespaces.c.name == sa.bindparam("namespace"),
+    _namespaces.c.record_kind == "",
     _memory.text_hash == sa.bindparam("hash"),
     ~among_parameter(_memory.id, "ids"),
     visible(_memory),

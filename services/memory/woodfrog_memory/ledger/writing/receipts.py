@@ -37,6 +37,8 @@ class Receipt:
     remaining_below: int = 0
     #: The memories that the write ended.
     superseded: list[Record] = field(default_factory=list)
+    #: The entities that the write created, because it named them and they were unknown.
+    created_entities: list[Record] = field(default_factory=list)
     #: What has yet to be indexed of the written memories. It is not saved with the receipt.
     marked: Collection[marks.Mark] = ()
 
@@ -57,6 +59,7 @@ def once(connection: sa.Connection, request: Request, write: Write) -> Receipt:
             "written": [[*_reference(record), outcome] for record, outcome in receipt.written],
             "erased_count": receipt.erased_count,
             "similar": [[*_reference(record), score] for record, score in receipt.similar],
+            "created_entities": [_reference(record) for record in receipt.created_entities],
             "similar_unchecked": receipt.similar_unchecked,
             "remaining_below": receipt.remaining_below,
             "superseded": [_reference(record) for record in receipt.superseded],
@@ -87,7 +90,8 @@ def find(connection: sa.Connection, request: Request) -> Receipt | None:
         )
     reply = json.loads(saved.reply_json)
     superseded = reply.get("superseded", [])
-    references = [*reply["written"], *reply["similar"], *superseded]
+    entities = reply.get("created_entities", [])
+    references = [*reply["written"], *reply["similar"], *superseded, *entities]
     stored = rows.by_name(connection, [(reference[0], reference[1]) for reference in references])
 
     def record(namespace: str, memory_id: str, version: int) -> Record:
@@ -103,11 +107,13 @@ def find(connection: sa.Connection, request: Request) -> Receipt | None:
         similar_unchecked=reply["similar_unchecked"],
         remaining_below=reply.get("remaining_below", 0),
         superseded=[record(*name) for name in superseded],
+        created_entities=[record(*name) for name in entities],
     )
 
 
 def _with_marks(connection: sa.Connection, receipt: Receipt) -> Receipt:
     keys = [record.key for record, _ in receipt.written]
+    keys += [record.key for record in receipt.created_entities]
     return replace(receipt, marked=marks.on_memories(connection, keys))
 
 

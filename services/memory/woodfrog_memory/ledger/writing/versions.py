@@ -21,6 +21,8 @@ from woodfrog_memory.model.records import Record
 from woodfrog_memory.text import terms
 
 _Row = sa.Row[*tuple[Any, ...]]
+#: A row of `namespaces`: a name, and a kind of record.
+_Owner = tuple[str, str]
 
 _memories, _namespaces, _tombstones = schema.memories, schema.namespaces, schema.tombstones
 
@@ -64,9 +66,9 @@ def save(connection: sa.Connection, steps: Sequence[Step]) -> list[Record]:
     """Store the new versions, each of a different memory, and return them with their keys."""
     if not steps:
         return []
-    namespace_keys = _namespace_keys(connection, {step.new.namespace for step in steps})
+    namespace_keys = _namespace_keys(connection, {_owner(step.new) for step in steps})
     steps = _save_rows(connection, steps, namespace_keys)
-    owners = {step.new.key: namespace_keys[step.new.namespace] for step in steps}
+    owners = {step.new.key: namespace_keys[_owner(step.new)] for step in steps}
 
     indexing.update(
         connection,
@@ -184,12 +186,12 @@ def _bytes_of(table: sa.Table) -> sa.ColumnElement[int]:
 
 
 def _save_rows(
-    connection: sa.Connection, steps: Sequence[Step], namespace_keys: dict[str, int]
+    connection: sa.Connection, steps: Sequence[Step], namespace_keys: dict[_Owner, int]
 ) -> list[Step]:
     def columns(record: Record) -> dict[str, Any]:
         event_time = record.content.event_time
         return rows.to_columns(record) | {
-            "namespace_key": namespace_keys[record.namespace],
+            "namespace_key": namespace_keys[_owner(record)],
             "id": record.id,
             "text_hash": records.text_hash(record.content.text),
             "moment": record.create_time if event_time is None else event_time,
@@ -204,18 +206,23 @@ def _save_rows(
     saved, between = [], []
     for step in steps:
         old, new = step.old, step.new
-        key = old.key if old else keys[namespace_keys[new.namespace], new.id]
+        key = old.key if old else keys[namespace_keys[_owner(new)], new.id]
         saved.append(Step(old, replace(new, key=key)))
         between += [rows.to_columns(record) | {"memory_key": key} for record in step.between]
     _insert(connection, schema.revisions, between)
     return saved
 
 
-def _namespace_keys(connection: sa.Connection, names: set[str]) -> dict[str, int]:
-    keys = {name: key for key, name in connection.execute(_NAMED, {"names": names})}
-    if missing := [{"name": name} for name in sorted(names - keys.keys())]:
+def _owner(record: Record) -> _Owner:
+    return record.namespace, record.record_kind
+
+
+def _namespace_keys(connection: sa.Connection, owners: set[_Owner]) -> dict[_Owner, int]:
+    found = connection.execute(_NAMED, {"names": {name for name, _ in owners}})
+    keys = {(name, kind): key for key, name, kind in found}
+    if missing := [{"name": n, "record_kind": kind} for n, kind in sorted(owners - keys.keys())]:
         created = connection.execute(_namespaces.insert().returning(*_namespaces.c), missing)
-        keys |= {name: key for key, name in created}
+        keys |= {(name, kind): key for key, name, kind in created}
     return keys
 
 

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from woodfrog import limits
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog_memory.ledger import rows
+from woodfrog_memory.ledger.graph import naming
 from woodfrog_memory.ledger.reading import reads
 from woodfrog_memory.ledger.writing import erasure, succession, versions
 from woodfrog_memory.ledger.writing.receipts import Receipt
@@ -36,6 +37,7 @@ def add(
     """Add the drafts, with the same result as adding them one after another."""
     now, names = records.now(), [(draft.namespace, draft.id) for draft in drafts]
     stored, erased = rows.by_name(connection, set(names)), versions.last_erased(connection, names)
+    drafts, unknown = naming.settle(connection, drafts, stored, batch=batch)
     # The new versions of each memory. They are all planned first, and then stored in bulk.
     chains: dict[rows.Name, list[Record]] = {}
     plan = succession.Succession(connection, now, stored, chains)
@@ -52,7 +54,8 @@ def add(
                 step, outcome = _plan_add(old, erased.get(name, 0), draft, on_conflict, now, digest)
             if outcome is not Outcome.UNCHANGED:
                 validity.check_times(old, step.new, copied=batch)
-                if refuse_exact and (twin := _twin(connection, draft, chains, now)):
+                plain = refuse_exact and not draft.record_kind
+                if plain and (twin := _twin(connection, draft, chains, now)):
                     raise duplicate(twin, "has the same text")
                 chains.setdefault(name, []).append(step.new)
         planned.append((step.new, outcome))
@@ -68,7 +71,12 @@ def add(
             for name, (record, outcome) in zip(names, planned, strict=True)
         ],
         superseded=ended,
+        created_entities=_create(connection, unknown),
     )
+
+
+def _create(connection: sa.Connection, entities: Sequence[Draft]) -> list[Record]:
+    return [record for record, _ in add(connection, entities).written] if entities else []
 
 
 def compare_ahead(connection: sa.Connection, drafts: Sequence[Draft]) -> JsonDigest:
@@ -100,6 +108,7 @@ def _twin(
     for chain in chains.values():
         twin = chain[-1]
         same_place = twin.content.text == text and twin.namespace == namespace
+        same_place = same_place and not twin.record_kind
         if same_place and twin.id != draft.id and validity.is_current(twin, now):
             return twin
     return None
@@ -211,7 +220,7 @@ def _plan_add(
         created = now if draft.create_time is None else draft.create_time
         updated = created if draft.update_time is None else draft.update_time
         new = Record(draft.namespace, draft.id, version, draft.content, created, updated)
-        return Step(old, new), Outcome.CREATED
+        return Step(old, replace(new, record_kind=draft.record_kind)), Outcome.CREATED
     if on_conflict is OnConflict.OVERWRITE or (
         on_conflict is OnConflict.ACCEPT_IDENTICAL and same(old.content, draft.content, digest)
     ):
@@ -235,11 +244,13 @@ def _plan_revision(
 def _revise(
     connection: sa.Connection, old: Record, content: Content, *, restoring: bool = False
 ) -> Receipt:
-    step, outcome = _plan_revision(old, content, now := records.now())
+    draft = Draft(old.namespace, old.id, content, record_kind=old.record_kind)
+    (draft,), unknown = naming.settle(connection, [draft], {(old.namespace, old.id): old})
+    step, outcome = _plan_revision(old, draft.content, now := records.now())
     if outcome is not Outcome.UNCHANGED:
         succession.check_revision(connection, old, step.new, now, restoring=restoring)
         versions.save(connection, [step])
-    return Receipt([(step.new, outcome)])
+    return Receipt([(step.new, outcome)], created_entities=_create(connection, unknown))
 
 
 def _unexpired(record: Record) -> Content:
