@@ -159,3 +159,20 @@ def test_calls_are_counted_with_those_of_grpc(http, shared_stack):
 
 def test_a_supervisor_that_is_away_is_unavailable(http):
     assert failure(http.get("/v1/supervisor_status")) == (503, "UNREACHABLE")
+
+
+def test_entities_and_relations_have_their_routes(http, namespace):
+    mine, ana = {"namespace": namespace}, f"/v1/entities/{quote('Ana / Silva?')}"
+    assert ok(http.put(ana, json={"aliases": ["Ana"], **mine}))["outcome"] == "created"
+    job = {"source_entity": "Ana", "relation": "works_at", "target_entity": "Acme", **mine}
+    assert ok(http.post("/v1/relations", json=job))["created_entities"] == ["Acme"]
+
+    assert ok(http.get(ana, params=mine))["aliases"] == ["Ana"]
+    assert len(ok(http.get("/v1/entities", params=mine))["entities"]) == 2
+    (relation,) = ok(http.get("/v1/relations", params=mine))["relations"]
+    assert relation["source"] == "Ana / Silva?"
+    around = ok(http.get("/v1/related", params={"name": "Acme", "depth": 2, **mine}))
+    chain = ok(http.get("/v1/path", params={"source": "Ana", "target": "Acme", **mine}))
+    assert around["relations"] == chain["relations"] == [relation]
+    assert ok(http.delete(ana, params=mine))["deleted_count"] == 2
+    assert failure(http.get(ana, params=mine)) == (404, "NOT_FOUND")

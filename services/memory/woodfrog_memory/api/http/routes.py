@@ -11,7 +11,7 @@ from woodfrog.client import Client, reading
 from woodfrog.client.plans import Page, Pages, Plan
 from woodfrog.errors import Reason
 
-#: An id may hold slashes, so nothing can follow it in a path.
+#: An id or a name may hold slashes, so nothing can follow it in a path.
 _PLACES = {
     "add": "POST /v1/memories",
     "list": "GET /v1/memories",
@@ -22,6 +22,14 @@ _PLACES = {
     "history": "GET /v1/history",
     "namespaces": "GET /v1/namespaces",
     "duplicates": "GET /v1/duplicates",
+    "list_entities": "GET /v1/entities",
+    "get_entity": "GET /v1/entities/{name}",
+    "put_entity": "PUT /v1/entities/{name}",
+    "delete_entity": "DELETE /v1/entities/{name}",
+    "list_relations": "GET /v1/relations",
+    "relate": "POST /v1/relations",
+    "related": "GET /v1/related",
+    "path": "GET /v1/path",
     "status": "GET /v1/status",
     "supervisor_status": "GET /v1/supervisor_status",
     "decisions": "GET /v1/decisions",
@@ -32,7 +40,12 @@ _BY_THE_PAGE: dict[str, Callable[..., Pages[Any]]] = {
     "history": reading.history_pages,
 }
 #: A reply is always an object. A bare list or number goes under this key, or else the route's name.
-_KEYS = {"list": "memories", "history": "revisions"}
+_KEYS = {
+    "list": "memories",
+    "history": "revisions",
+    "list_entities": "entities",
+    "list_relations": "relations",
+}
 
 
 @dataclass(frozen=True)
