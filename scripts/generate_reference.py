@@ -123,6 +123,8 @@ LIMITS = {
     "BATCH_ITEMS": "Memories in a batch",
     "PAGE_ITEMS": "Items in a page, or hits in a search",
     "MESSAGE_BYTES": "A message",
+    "ENTITY_BYTES": "An entity's name, type, aliases and description together",
+    "WALK_DEPTH": "Steps in a walk along relations",
 }
 
 

@@ -233,6 +233,7 @@ class Memory(google.protobuf.message.Message):
     SUPERSEDED_BY_FIELD_NUMBER: builtins.int
     ENTITIES_FIELD_NUMBER: builtins.int
     DERIVED_FROM_FIELD_NUMBER: builtins.int
+    RECORD_KIND_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Unique in its namespace, and never changes. Empty on add: the server makes one."""
     namespace: builtins.str
@@ -261,6 +262,10 @@ class Memory(google.protobuf.message.Message):
     """As what it was said: "user", "assistant", "tool" or "system". Empty: unknown."""
     superseded_by: builtins.str
     """The id of the memory that replaced it, in the same namespace. Empty: none."""
+    record_kind: builtins.str
+    """"entity" or "relation"; it never changes. An entity lists its name and then its aliases in
+    `entities`, and a relation its source and its target. Empty: a plain memory.
+    """
     @property
     def tags(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Labels, kept in order and without repeats."""
@@ -293,7 +298,9 @@ class Memory(google.protobuf.message.Message):
 
     @property
     def entities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """The names of the people, places and things that it is about. Empty: none."""
+        """The names of the people, places and things that it is about. An alias is stored as its
+        entity's name, and an unknown name creates an entity. Empty: none.
+        """
 
     @property
     def derived_from(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
@@ -324,9 +331,10 @@ class Memory(google.protobuf.message.Message):
         superseded_by: builtins.str = ...,
         entities: collections.abc.Iterable[builtins.str] | None = ...,
         derived_from: collections.abc.Iterable[builtins.str] | None = ...,
+        record_kind: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_importance", b"_importance", "create_time", b"create_time", "delete_time", b"delete_time", "event_time", b"event_time", "expire_time", b"expire_time", "importance", b"importance", "update_time", b"update_time", "valid_until", b"valid_until"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_importance", b"_importance", "author", b"author", "create_time", b"create_time", "delete_time", b"delete_time", "derived_from", b"derived_from", "entities", b"entities", "event_time", b"event_time", "expire_time", b"expire_time", "id", b"id", "importance", b"importance", "metadata_json", b"metadata_json", "namespace", b"namespace", "role", b"role", "source", b"source", "space", b"space", "superseded_by", b"superseded_by", "tags", b"tags", "text", b"text", "thread", b"thread", "type", b"type", "update_time", b"update_time", "valid_until", b"valid_until", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_importance", b"_importance", "author", b"author", "create_time", b"create_time", "delete_time", b"delete_time", "derived_from", b"derived_from", "entities", b"entities", "event_time", b"event_time", "expire_time", b"expire_time", "id", b"id", "importance", b"importance", "metadata_json", b"metadata_json", "namespace", b"namespace", "record_kind", b"record_kind", "role", b"role", "source", b"source", "space", b"space", "superseded_by", b"superseded_by", "tags", b"tags", "text", b"text", "thread", b"thread", "type", b"type", "update_time", b"update_time", "valid_until", b"valid_until", "version", b"version"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_importance", b"_importance"]) -> typing.Literal["importance"] | None: ...
 
 Global___Memory: typing_extensions.TypeAlias = Memory
@@ -413,6 +421,7 @@ class AddMemoryResponse(google.protobuf.message.Message):
     SIMILAR_FIELD_NUMBER: builtins.int
     SIMILAR_UNCHECKED_FIELD_NUMBER: builtins.int
     SUPERSEDED_FIELD_NUMBER: builtins.int
+    CREATED_ENTITIES_FIELD_NUMBER: builtins.int
     outcome: Global___Outcome.ValueType
     """What happened."""
     indexed: builtins.bool
@@ -433,6 +442,10 @@ class AddMemoryResponse(google.protobuf.message.Message):
     def superseded(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
         """The memories that it ended, each with its new valid_until and superseded_by."""
 
+    @property
+    def created_entities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of the entities that this write created, because they were unknown."""
+
     def __init__(
         self,
         *,
@@ -442,9 +455,10 @@ class AddMemoryResponse(google.protobuf.message.Message):
         similar: collections.abc.Iterable[Global___Similar] | None = ...,
         similar_unchecked: builtins.str = ...,
         superseded: collections.abc.Iterable[Global___Memory] | None = ...,
+        created_entities: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["indexed", b"indexed", "memory", b"memory", "outcome", b"outcome", "similar", b"similar", "similar_unchecked", b"similar_unchecked", "superseded", b"superseded"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created_entities", b"created_entities", "indexed", b"indexed", "memory", b"memory", "outcome", b"outcome", "similar", b"similar", "similar_unchecked", b"similar_unchecked", "superseded", b"superseded"]) -> None: ...
 
 Global___AddMemoryResponse: typing_extensions.TypeAlias = AddMemoryResponse
 
@@ -532,6 +546,7 @@ class BatchAddMemoriesResponse(google.protobuf.message.Message):
     UPDATED_COUNT_FIELD_NUMBER: builtins.int
     UNCHANGED_COUNT_FIELD_NUMBER: builtins.int
     INDEXED_FIELD_NUMBER: builtins.int
+    CREATED_ENTITIES_FIELD_NUMBER: builtins.int
     created_count: builtins.int
     """How many were created."""
     updated_count: builtins.int
@@ -544,6 +559,10 @@ class BatchAddMemoriesResponse(google.protobuf.message.Message):
     def results(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___WriteResult]:
         """One result for each item, in order."""
 
+    @property
+    def created_entities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of the entities that this write created, because they were unknown."""
+
     def __init__(
         self,
         *,
@@ -552,8 +571,9 @@ class BatchAddMemoriesResponse(google.protobuf.message.Message):
         updated_count: builtins.int = ...,
         unchanged_count: builtins.int = ...,
         indexed: builtins.bool = ...,
+        created_entities: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["created_count", b"created_count", "indexed", b"indexed", "results", b"results", "unchanged_count", b"unchanged_count", "updated_count", b"updated_count"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created_count", b"created_count", "created_entities", b"created_entities", "indexed", b"indexed", "results", b"results", "unchanged_count", b"unchanged_count", "updated_count", b"updated_count"]) -> None: ...
 
 Global___BatchAddMemoriesResponse: typing_extensions.TypeAlias = BatchAddMemoriesResponse
 
@@ -856,6 +876,7 @@ class ListMemoriesRequest(google.protobuf.message.Message):
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     SHOW_DELETED_FIELD_NUMBER: builtins.int
     NEWEST_FIRST_FIELD_NUMBER: builtins.int
+    RECORD_KIND_FIELD_NUMBER: builtins.int
     namespace: builtins.str
     """The namespace. Empty: "default"."""
     include_children: builtins.bool
@@ -870,6 +891,8 @@ class ListMemoriesRequest(google.protobuf.message.Message):
     """Begin with the memory that was added last, whichever namespace it is in. False: the first
     added comes first, one namespace after another.
     """
+    record_kind: builtins.str
+    """"entity" or "relation", for the records of that kind instead. Empty: plain memories."""
     @property
     def filter(self) -> Global___Filter:
         """Only memories that match this. Unset: all."""
@@ -884,9 +907,10 @@ class ListMemoriesRequest(google.protobuf.message.Message):
         page_token: builtins.str = ...,
         show_deleted: builtins.bool = ...,
         newest_first: builtins.bool = ...,
+        record_kind: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["filter", b"filter"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["filter", b"filter", "include_children", b"include_children", "namespace", b"namespace", "newest_first", b"newest_first", "page_size", b"page_size", "page_token", b"page_token", "show_deleted", b"show_deleted"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["filter", b"filter", "include_children", b"include_children", "namespace", b"namespace", "newest_first", b"newest_first", "page_size", b"page_size", "page_token", b"page_token", "record_kind", b"record_kind", "show_deleted", b"show_deleted"]) -> None: ...
 
 Global___ListMemoriesRequest: typing_extensions.TypeAlias = ListMemoriesRequest
 
@@ -923,10 +947,13 @@ class CountMemoriesRequest(google.protobuf.message.Message):
     NAMESPACE_FIELD_NUMBER: builtins.int
     INCLUDE_CHILDREN_FIELD_NUMBER: builtins.int
     FILTER_FIELD_NUMBER: builtins.int
+    RECORD_KIND_FIELD_NUMBER: builtins.int
     namespace: builtins.str
     """The namespace. Empty: "default"."""
     include_children: builtins.bool
     """Also include the namespaces below it, as "acme/alice" is below "acme"."""
+    record_kind: builtins.str
+    """"entity" or "relation", for the records of that kind instead. Empty: plain memories."""
     @property
     def filter(self) -> Global___Filter:
         """Only memories that match this. Unset: all."""
@@ -937,9 +964,10 @@ class CountMemoriesRequest(google.protobuf.message.Message):
         namespace: builtins.str = ...,
         include_children: builtins.bool = ...,
         filter: Global___Filter | None = ...,
+        record_kind: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["filter", b"filter"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["filter", b"filter", "include_children", b"include_children", "namespace", b"namespace"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["filter", b"filter", "include_children", b"include_children", "namespace", b"namespace", "record_kind", b"record_kind"]) -> None: ...
 
 Global___CountMemoriesRequest: typing_extensions.TypeAlias = CountMemoriesRequest
 
@@ -970,20 +998,24 @@ class ListNamespacesRequest(google.protobuf.message.Message):
     PREFIX_FIELD_NUMBER: builtins.int
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    RECORD_KIND_FIELD_NUMBER: builtins.int
     prefix: builtins.str
     """List this namespace and those below it. Empty: all that the caller may read."""
     page_size: builtins.int
     """At most 1,000. Zero: 100."""
     page_token: builtins.str
     """From the previous reply to the same request. Empty: the first page."""
+    record_kind: builtins.str
+    """"entity" or "relation", for the records of that kind instead. Empty: plain memories."""
     def __init__(
         self,
         *,
         prefix: builtins.str = ...,
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
+        record_kind: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token", "prefix", b"prefix"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token", "prefix", b"prefix", "record_kind", b"record_kind"]) -> None: ...
 
 Global___ListNamespacesRequest: typing_extensions.TypeAlias = ListNamespacesRequest
 
@@ -1082,6 +1114,7 @@ class UpdateMemoryResponse(google.protobuf.message.Message):
     MEMORY_FIELD_NUMBER: builtins.int
     OUTCOME_FIELD_NUMBER: builtins.int
     INDEXED_FIELD_NUMBER: builtins.int
+    CREATED_ENTITIES_FIELD_NUMBER: builtins.int
     outcome: Global___Outcome.ValueType
     """Updated or unchanged."""
     indexed: builtins.bool
@@ -1090,15 +1123,20 @@ class UpdateMemoryResponse(google.protobuf.message.Message):
     def memory(self) -> Global___Memory:
         """The stored record."""
 
+    @property
+    def created_entities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of the entities that this write created, because they were unknown."""
+
     def __init__(
         self,
         *,
         memory: Global___Memory | None = ...,
         outcome: Global___Outcome.ValueType = ...,
         indexed: builtins.bool = ...,
+        created_entities: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["indexed", b"indexed", "memory", b"memory", "outcome", b"outcome"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created_entities", b"created_entities", "indexed", b"indexed", "memory", b"memory", "outcome", b"outcome"]) -> None: ...
 
 Global___UpdateMemoryResponse: typing_extensions.TypeAlias = UpdateMemoryResponse
 
@@ -1296,6 +1334,7 @@ class UndeleteMemoryResponse(google.protobuf.message.Message):
     MEMORY_FIELD_NUMBER: builtins.int
     OUTCOME_FIELD_NUMBER: builtins.int
     INDEXED_FIELD_NUMBER: builtins.int
+    CREATED_ENTITIES_FIELD_NUMBER: builtins.int
     outcome: Global___Outcome.ValueType
     """Updated, or unchanged if it was not deleted."""
     indexed: builtins.bool
@@ -1304,15 +1343,20 @@ class UndeleteMemoryResponse(google.protobuf.message.Message):
     def memory(self) -> Global___Memory:
         """The stored record. An expire_time that has passed is cleared."""
 
+    @property
+    def created_entities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of the entities that this write created, because they were unknown."""
+
     def __init__(
         self,
         *,
         memory: Global___Memory | None = ...,
         outcome: Global___Outcome.ValueType = ...,
         indexed: builtins.bool = ...,
+        created_entities: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["indexed", b"indexed", "memory", b"memory", "outcome", b"outcome"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created_entities", b"created_entities", "indexed", b"indexed", "memory", b"memory", "outcome", b"outcome"]) -> None: ...
 
 Global___UndeleteMemoryResponse: typing_extensions.TypeAlias = UndeleteMemoryResponse
 
@@ -1419,6 +1463,7 @@ class RollbackMemoryResponse(google.protobuf.message.Message):
     MEMORY_FIELD_NUMBER: builtins.int
     OUTCOME_FIELD_NUMBER: builtins.int
     INDEXED_FIELD_NUMBER: builtins.int
+    CREATED_ENTITIES_FIELD_NUMBER: builtins.int
     outcome: Global___Outcome.ValueType
     """Updated or unchanged."""
     indexed: builtins.bool
@@ -1427,15 +1472,20 @@ class RollbackMemoryResponse(google.protobuf.message.Message):
     def memory(self) -> Global___Memory:
         """The stored record. An expire_time that has passed is cleared."""
 
+    @property
+    def created_entities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of the entities that this write created, because they were unknown."""
+
     def __init__(
         self,
         *,
         memory: Global___Memory | None = ...,
         outcome: Global___Outcome.ValueType = ...,
         indexed: builtins.bool = ...,
+        created_entities: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["indexed", b"indexed", "memory", b"memory", "outcome", b"outcome"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created_entities", b"created_entities", "indexed", b"indexed", "memory", b"memory", "outcome", b"outcome"]) -> None: ...
 
 Global___RollbackMemoryResponse: typing_extensions.TypeAlias = RollbackMemoryResponse
 
@@ -1714,6 +1764,7 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
     MIN_RELEVANCE_FIELD_NUMBER: builtins.int
     AS_OF_FIELD_NUMBER: builtins.int
     INCLUDE_SUPERSEDED_FIELD_NUMBER: builtins.int
+    RECORD_KIND_FIELD_NUMBER: builtins.int
     namespace: builtins.str
     """The namespace. Empty: "default"."""
     query: builtins.str
@@ -1748,6 +1799,8 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
     """
     include_superseded: builtins.bool
     """Also search the memories whose valid_until has passed. False: leave them out."""
+    record_kind: builtins.str
+    """"entity" or "relation", for the records of that kind instead. Empty: plain memories."""
     @property
     def filter(self) -> Global___Filter:
         """Only memories that match this. It is applied before the limit. Unset: all."""
@@ -1793,9 +1846,10 @@ class SearchMemoriesRequest(google.protobuf.message.Message):
         min_relevance: builtins.float = ...,
         as_of: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         include_superseded: builtins.bool = ...,
+        record_kind: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["as_of", b"as_of", "filter", b"filter", "now", b"now", "since", b"since", "until", b"until"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["as_of", b"as_of", "diversity", b"diversity", "filter", b"filter", "importance_weight", b"importance_weight", "include_children", b"include_children", "include_superseded", b"include_superseded", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "namespace", b"namespace", "neighbours", b"neighbours", "now", b"now", "on_degraded", b"on_degraded", "query", b"query", "recency_weight", b"recency_weight", "rerank", b"rerank", "since", b"since", "space", b"space", "timezone", b"timezone", "until", b"until"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["as_of", b"as_of", "diversity", b"diversity", "filter", b"filter", "importance_weight", b"importance_weight", "include_children", b"include_children", "include_superseded", b"include_superseded", "limit", b"limit", "min_relevance", b"min_relevance", "mode", b"mode", "namespace", b"namespace", "neighbours", b"neighbours", "now", b"now", "on_degraded", b"on_degraded", "query", b"query", "recency_weight", b"recency_weight", "record_kind", b"record_kind", "rerank", b"rerank", "since", b"since", "space", b"space", "timezone", b"timezone", "until", b"until"]) -> None: ...
 
 Global___SearchMemoriesRequest: typing_extensions.TypeAlias = SearchMemoriesRequest
 
@@ -2233,6 +2287,891 @@ class ListDuplicatesResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["checked_count", b"checked_count", "pair_count", b"pair_count", "pairs", b"pairs", "sweep", b"sweep", "unchecked_count", b"unchecked_count"]) -> None: ...
 
 Global___ListDuplicatesResponse: typing_extensions.TypeAlias = ListDuplicatesResponse
+
+@typing.final
+class Entity(google.protobuf.message.Message):
+    """A person, place or thing that memories are about."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    TYPE_FIELD_NUMBER: builtins.int
+    ALIASES_FIELD_NUMBER: builtins.int
+    DESCRIPTION_FIELD_NUMBER: builtins.int
+    MERGED_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    """The id of its record. Empty: it is gone, although a relation still names it."""
+    name: builtins.str
+    """Its name. Names and aliases are unique in a namespace, without regard to case."""
+    type: builtins.str
+    """Such as "person" or "place". Empty: unknown."""
+    description: builtins.str
+    """What it is. Empty: none."""
+    @property
+    def aliases(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Its other names, including those of the entities merged into it."""
+
+    @property
+    def merged(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of the entities that were merged into it."""
+
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+        name: builtins.str = ...,
+        type: builtins.str = ...,
+        aliases: collections.abc.Iterable[builtins.str] | None = ...,
+        description: builtins.str = ...,
+        merged: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["aliases", b"aliases", "description", b"description", "id", b"id", "merged", b"merged", "name", b"name", "type", b"type"]) -> None: ...
+
+Global___Entity: typing_extensions.TypeAlias = Entity
+
+@typing.final
+class Relation(google.protobuf.message.Message):
+    """A link from one entity to another."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    SOURCE_FIELD_NUMBER: builtins.int
+    TYPE_FIELD_NUMBER: builtins.int
+    TARGET_FIELD_NUMBER: builtins.int
+    EVENT_TIME_FIELD_NUMBER: builtins.int
+    VALID_UNTIL_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    """The id of its record."""
+    source: builtins.str
+    """The name of the entity that it leads from."""
+    type: builtins.str
+    """Such as "works_at"."""
+    target: builtins.str
+    """The name of the entity that it leads to."""
+    @property
+    def event_time(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When it began. Unset: unknown."""
+
+    @property
+    def valid_until(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """When it stopped being true. Unset: it still holds."""
+
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+        source: builtins.str = ...,
+        type: builtins.str = ...,
+        target: builtins.str = ...,
+        event_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        valid_until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["event_time", b"event_time", "valid_until", b"valid_until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["event_time", b"event_time", "id", b"id", "source", b"source", "target", b"target", "type", b"type", "valid_until", b"valid_until"]) -> None: ...
+
+Global___Relation: typing_extensions.TypeAlias = Relation
+
+@typing.final
+class PutEntityRequest(google.protobuf.message.Message):
+    """The request of PutEntity."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    TYPE_FIELD_NUMBER: builtins.int
+    ALIASES_FIELD_NUMBER: builtins.int
+    CLEAR_ALIASES_FIELD_NUMBER: builtins.int
+    DESCRIPTION_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    name: builtins.str
+    """The entity's name, or an alias, in any case. Required."""
+    type: builtins.str
+    """Its type. Unset: as it is."""
+    clear_aliases: builtins.bool
+    """Remove the stored aliases if `aliases` is empty. False: keep them."""
+    description: builtins.str
+    """Its description; with its names, up to 8 KiB. Unset: as it is."""
+    request_id: builtins.str
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
+    validate_only: builtins.bool
+    """Report what would happen, and store nothing."""
+    @property
+    def aliases(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Its aliases, which replace the stored ones. Empty: see clear_aliases."""
+
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        name: builtins.str = ...,
+        type: builtins.str | None = ...,
+        aliases: collections.abc.Iterable[builtins.str] | None = ...,
+        clear_aliases: builtins.bool = ...,
+        description: builtins.str | None = ...,
+        request_id: builtins.str = ...,
+        validate_only: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_description", b"_description", "_type", b"_type", "description", b"description", "type", b"type"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_description", b"_description", "_type", b"_type", "aliases", b"aliases", "clear_aliases", b"clear_aliases", "description", b"description", "name", b"name", "namespace", b"namespace", "request_id", b"request_id", "type", b"type", "validate_only", b"validate_only"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_description", b"_description"]) -> typing.Literal["description"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_type", b"_type"]) -> typing.Literal["type"] | None: ...
+
+Global___PutEntityRequest: typing_extensions.TypeAlias = PutEntityRequest
+
+@typing.final
+class PutEntityResponse(google.protobuf.message.Message):
+    """The reply of PutEntity."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ENTITY_FIELD_NUMBER: builtins.int
+    OUTCOME_FIELD_NUMBER: builtins.int
+    INDEXED_FIELD_NUMBER: builtins.int
+    outcome: Global___Outcome.ValueType
+    """What happened."""
+    indexed: builtins.bool
+    """Whether it is searchable by meaning now."""
+    @property
+    def entity(self) -> Global___Entity:
+        """The entity now."""
+
+    def __init__(
+        self,
+        *,
+        entity: Global___Entity | None = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        indexed: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["entity", b"entity"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["entity", b"entity", "indexed", b"indexed", "outcome", b"outcome"]) -> None: ...
+
+Global___PutEntityResponse: typing_extensions.TypeAlias = PutEntityResponse
+
+@typing.final
+class GetEntityRequest(google.protobuf.message.Message):
+    """The request of GetEntity."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    AS_OF_FIELD_NUMBER: builtins.int
+    LIMIT_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    name: builtins.str
+    """The entity's name, or an alias, in any case. Required."""
+    limit: builtins.int
+    """At most 1,000 memories. Zero: 100."""
+    @property
+    def as_of(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """Return the memories that held at this time. Unset: those that have not ended."""
+
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        name: builtins.str = ...,
+        as_of: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        limit: builtins.int = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["as_of", b"as_of"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["as_of", b"as_of", "limit", b"limit", "name", b"name", "namespace", b"namespace"]) -> None: ...
+
+Global___GetEntityRequest: typing_extensions.TypeAlias = GetEntityRequest
+
+@typing.final
+class GetEntityResponse(google.protobuf.message.Message):
+    """The reply of GetEntity."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ENTITY_FIELD_NUMBER: builtins.int
+    MEMORIES_FIELD_NUMBER: builtins.int
+    TRUNCATED_FIELD_NUMBER: builtins.int
+    truncated: builtins.bool
+    """Whether it has more memories than these."""
+    @property
+    def entity(self) -> Global___Entity:
+        """The entity. For a merged one, the entity that it is part of."""
+
+    @property
+    def memories(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
+        """The memories about it, the last written first."""
+
+    def __init__(
+        self,
+        *,
+        entity: Global___Entity | None = ...,
+        memories: collections.abc.Iterable[Global___Memory] | None = ...,
+        truncated: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["entity", b"entity"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["entity", b"entity", "memories", b"memories", "truncated", b"truncated"]) -> None: ...
+
+Global___GetEntityResponse: typing_extensions.TypeAlias = GetEntityResponse
+
+@typing.final
+class ListEntitiesRequest(google.protobuf.message.Message):
+    """The request of ListEntities."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    NAMES_FIELD_NUMBER: builtins.int
+    TYPE_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    type: builtins.str
+    """Only entities of this type. Empty: of any type."""
+    page_size: builtins.int
+    """At most 1,000. Zero: 100."""
+    page_token: builtins.str
+    """From the previous reply to the same request. Empty: the first page."""
+    @property
+    def names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Only the entities with these names or aliases, up to 1,000. Empty: all."""
+
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        names: collections.abc.Iterable[builtins.str] | None = ...,
+        type: builtins.str = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["names", b"names", "namespace", b"namespace", "page_size", b"page_size", "page_token", b"page_token", "type", b"type"]) -> None: ...
+
+Global___ListEntitiesRequest: typing_extensions.TypeAlias = ListEntitiesRequest
+
+@typing.final
+class ListEntitiesResponse(google.protobuf.message.Message):
+    """The reply of ListEntities."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ENTITIES_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Send this as page_token to get the next page. Empty: this is the last page."""
+    @property
+    def entities(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Entity]:
+        """One page. It may be short, or empty, although more follow."""
+
+    def __init__(
+        self,
+        *,
+        entities: collections.abc.Iterable[Global___Entity] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["entities", b"entities", "next_page_token", b"next_page_token"]) -> None: ...
+
+Global___ListEntitiesResponse: typing_extensions.TypeAlias = ListEntitiesResponse
+
+@typing.final
+class SearchEntitiesRequest(google.protobuf.message.Message):
+    """The request of SearchEntities."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    QUERY_FIELD_NUMBER: builtins.int
+    LIMIT_FIELD_NUMBER: builtins.int
+    TYPE_FIELD_NUMBER: builtins.int
+    MIN_RELEVANCE_FIELD_NUMBER: builtins.int
+    ON_DEGRADED_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    query: builtins.str
+    """A name, or plain text. Required."""
+    limit: builtins.int
+    """At most 1,000 hits. Zero: 10."""
+    type: builtins.str
+    """Only entities of this type. Empty: of any type."""
+    min_relevance: builtins.float
+    """From 0 to 1: leave out hits whose relevance is lower. Zero: leave none out."""
+    on_degraded: Global___OnDegraded.ValueType
+    """What to return if the answer is degraded."""
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        query: builtins.str = ...,
+        limit: builtins.int = ...,
+        type: builtins.str = ...,
+        min_relevance: builtins.float = ...,
+        on_degraded: Global___OnDegraded.ValueType = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["limit", b"limit", "min_relevance", b"min_relevance", "namespace", b"namespace", "on_degraded", b"on_degraded", "query", b"query", "type", b"type"]) -> None: ...
+
+Global___SearchEntitiesRequest: typing_extensions.TypeAlias = SearchEntitiesRequest
+
+@typing.final
+class EntityHit(google.protobuf.message.Message):
+    """One entity that a search found."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ENTITY_FIELD_NUMBER: builtins.int
+    RELEVANCE_FIELD_NUMBER: builtins.int
+    relevance: builtins.float
+    """From 0 to 1: how likely it is to be meant. It is 1 if the query is one of its names."""
+    @property
+    def entity(self) -> Global___Entity:
+        """The entity."""
+
+    def __init__(
+        self,
+        *,
+        entity: Global___Entity | None = ...,
+        relevance: builtins.float = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["entity", b"entity"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["entity", b"entity", "relevance", b"relevance"]) -> None: ...
+
+Global___EntityHit: typing_extensions.TypeAlias = EntityHit
+
+@typing.final
+class SearchEntitiesResponse(google.protobuf.message.Message):
+    """The reply of SearchEntities."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    HITS_FIELD_NUMBER: builtins.int
+    DEGRADED_FIELD_NUMBER: builtins.int
+    REASONS_FIELD_NUMBER: builtins.int
+    MESSAGE_FIELD_NUMBER: builtins.int
+    PENDING_FIELD_NUMBER: builtins.int
+    SET_ASIDE_FIELD_NUMBER: builtins.int
+    degraded: builtins.bool
+    """Whether the hits may be incomplete."""
+    message: builtins.str
+    """Why, in words, with what to do. Empty: not degraded."""
+    pending: builtins.int
+    """How many entities wait to be embedded. Only names and keywords find them so far."""
+    set_aside: builtins.int
+    """How many entities the embedder rejected or crashed on."""
+    @property
+    def hits(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___EntityHit]:
+        """Best first."""
+
+    @property
+    def reasons(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Why, as stable reason codes. Empty: not degraded."""
+
+    def __init__(
+        self,
+        *,
+        hits: collections.abc.Iterable[Global___EntityHit] | None = ...,
+        degraded: builtins.bool = ...,
+        reasons: collections.abc.Iterable[builtins.str] | None = ...,
+        message: builtins.str = ...,
+        pending: builtins.int = ...,
+        set_aside: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["degraded", b"degraded", "hits", b"hits", "message", b"message", "pending", b"pending", "reasons", b"reasons", "set_aside", b"set_aside"]) -> None: ...
+
+Global___SearchEntitiesResponse: typing_extensions.TypeAlias = SearchEntitiesResponse
+
+@typing.final
+class DeleteEntityRequest(google.protobuf.message.Message):
+    """The request of DeleteEntity."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    ALLOW_MISSING_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    name: builtins.str
+    """The entity's name, or an alias, in any case. Required."""
+    allow_missing: builtins.bool
+    """Report a count of zero for an unknown name. False: fail with NOT_FOUND."""
+    request_id: builtins.str
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
+    validate_only: builtins.bool
+    """Report what would happen, and store nothing."""
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        name: builtins.str = ...,
+        allow_missing: builtins.bool = ...,
+        request_id: builtins.str = ...,
+        validate_only: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["allow_missing", b"allow_missing", "name", b"name", "namespace", b"namespace", "request_id", b"request_id", "validate_only", b"validate_only"]) -> None: ...
+
+Global___DeleteEntityRequest: typing_extensions.TypeAlias = DeleteEntityRequest
+
+@typing.final
+class DeleteEntityResponse(google.protobuf.message.Message):
+    """The reply of DeleteEntity."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MEMORIES_FIELD_NUMBER: builtins.int
+    DELETED_COUNT_FIELD_NUMBER: builtins.int
+    deleted_count: builtins.int
+    """How many records were deleted."""
+    @property
+    def memories(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
+        """The deleted records, entities first. Undeleting them in this order undoes it."""
+
+    def __init__(
+        self,
+        *,
+        memories: collections.abc.Iterable[Global___Memory] | None = ...,
+        deleted_count: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["deleted_count", b"deleted_count", "memories", b"memories"]) -> None: ...
+
+Global___DeleteEntityResponse: typing_extensions.TypeAlias = DeleteEntityResponse
+
+@typing.final
+class MergeEntitiesRequest(google.protobuf.message.Message):
+    """The request of MergeEntities."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    INTO_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    name: builtins.str
+    """A name of the entity that becomes part of the other. Required."""
+    into: builtins.str
+    """A name of the entity that keeps its name. Required."""
+    request_id: builtins.str
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
+    validate_only: builtins.bool
+    """Report what would happen, and store nothing."""
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        name: builtins.str = ...,
+        into: builtins.str = ...,
+        request_id: builtins.str = ...,
+        validate_only: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["into", b"into", "name", b"name", "namespace", b"namespace", "request_id", b"request_id", "validate_only", b"validate_only"]) -> None: ...
+
+Global___MergeEntitiesRequest: typing_extensions.TypeAlias = MergeEntitiesRequest
+
+@typing.final
+class MergeEntitiesResponse(google.protobuf.message.Message):
+    """The reply of MergeEntities."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ENTITY_FIELD_NUMBER: builtins.int
+    OUTCOME_FIELD_NUMBER: builtins.int
+    INDEXED_FIELD_NUMBER: builtins.int
+    outcome: Global___Outcome.ValueType
+    """Updated, or unchanged if they were one already."""
+    indexed: builtins.bool
+    """Whether it is searchable by meaning now."""
+    @property
+    def entity(self) -> Global___Entity:
+        """The entity that the two now are."""
+
+    def __init__(
+        self,
+        *,
+        entity: Global___Entity | None = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        indexed: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["entity", b"entity"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["entity", b"entity", "indexed", b"indexed", "outcome", b"outcome"]) -> None: ...
+
+Global___MergeEntitiesResponse: typing_extensions.TypeAlias = MergeEntitiesResponse
+
+@typing.final
+class UnmergeEntityRequest(google.protobuf.message.Message):
+    """The request of UnmergeEntity."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    name: builtins.str
+    """A name of the entity that was merged. Required."""
+    request_id: builtins.str
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
+    validate_only: builtins.bool
+    """Report what would happen, and store nothing."""
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        name: builtins.str = ...,
+        request_id: builtins.str = ...,
+        validate_only: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "namespace", b"namespace", "request_id", b"request_id", "validate_only", b"validate_only"]) -> None: ...
+
+Global___UnmergeEntityRequest: typing_extensions.TypeAlias = UnmergeEntityRequest
+
+@typing.final
+class UnmergeEntityResponse(google.protobuf.message.Message):
+    """The reply of UnmergeEntity."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ENTITY_FIELD_NUMBER: builtins.int
+    OUTCOME_FIELD_NUMBER: builtins.int
+    INDEXED_FIELD_NUMBER: builtins.int
+    outcome: Global___Outcome.ValueType
+    """Updated, or unchanged if it was not merged."""
+    indexed: builtins.bool
+    """Whether it is searchable by meaning now."""
+    @property
+    def entity(self) -> Global___Entity:
+        """The entity, on its own again."""
+
+    def __init__(
+        self,
+        *,
+        entity: Global___Entity | None = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        indexed: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["entity", b"entity"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["entity", b"entity", "indexed", b"indexed", "outcome", b"outcome"]) -> None: ...
+
+Global___UnmergeEntityResponse: typing_extensions.TypeAlias = UnmergeEntityResponse
+
+@typing.final
+class RelateEntitiesRequest(google.protobuf.message.Message):
+    """The request of RelateEntities."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    SOURCE_FIELD_NUMBER: builtins.int
+    TYPE_FIELD_NUMBER: builtins.int
+    TARGET_FIELD_NUMBER: builtins.int
+    MEMORY_FIELD_NUMBER: builtins.int
+    SUPERSEDES_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    source: builtins.str
+    """A name of the entity that it leads from. Required."""
+    type: builtins.str
+    """Such as "works_at". Required."""
+    target: builtins.str
+    """A name of the entity that it leads to. Required."""
+    request_id: builtins.str
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
+    validate_only: builtins.bool
+    """Report what would happen, and store nothing."""
+    @property
+    def memory(self) -> Global___Memory:
+        """Its other fields, such as id and event_time, but not type or entities. Unset: none."""
+
+    @property
+    def supersedes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The ids of the relations or memories that it replaces. Empty: none."""
+
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        source: builtins.str = ...,
+        type: builtins.str = ...,
+        target: builtins.str = ...,
+        memory: Global___Memory | None = ...,
+        supersedes: collections.abc.Iterable[builtins.str] | None = ...,
+        request_id: builtins.str = ...,
+        validate_only: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["memory", b"memory", "namespace", b"namespace", "request_id", b"request_id", "source", b"source", "supersedes", b"supersedes", "target", b"target", "type", b"type", "validate_only", b"validate_only"]) -> None: ...
+
+Global___RelateEntitiesRequest: typing_extensions.TypeAlias = RelateEntitiesRequest
+
+@typing.final
+class RelateEntitiesResponse(google.protobuf.message.Message):
+    """The reply of RelateEntities."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MEMORY_FIELD_NUMBER: builtins.int
+    OUTCOME_FIELD_NUMBER: builtins.int
+    INDEXED_FIELD_NUMBER: builtins.int
+    SUPERSEDED_FIELD_NUMBER: builtins.int
+    CREATED_ENTITIES_FIELD_NUMBER: builtins.int
+    outcome: Global___Outcome.ValueType
+    """What happened. Stating a stored relation again sets the given fields on it."""
+    indexed: builtins.bool
+    """Whether it is searchable by meaning now."""
+    @property
+    def memory(self) -> Global___Memory:
+        """The relation's record."""
+
+    @property
+    def superseded(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
+        """The records that it ended."""
+
+    @property
+    def created_entities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of the entities that this write created, because they were unknown."""
+
+    def __init__(
+        self,
+        *,
+        memory: Global___Memory | None = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        indexed: builtins.bool = ...,
+        superseded: collections.abc.Iterable[Global___Memory] | None = ...,
+        created_entities: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["created_entities", b"created_entities", "indexed", b"indexed", "memory", b"memory", "outcome", b"outcome", "superseded", b"superseded"]) -> None: ...
+
+Global___RelateEntitiesResponse: typing_extensions.TypeAlias = RelateEntitiesResponse
+
+@typing.final
+class ListRelationsRequest(google.protobuf.message.Message):
+    """The request of ListRelations."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    ENTITIES_FIELD_NUMBER: builtins.int
+    TYPE_FIELD_NUMBER: builtins.int
+    AS_OF_FIELD_NUMBER: builtins.int
+    INCLUDE_SUPERSEDED_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    type: builtins.str
+    """Only relations of this type. Empty: of any type."""
+    include_superseded: builtins.bool
+    """Include those that have ended. It cannot be combined with as_of."""
+    page_size: builtins.int
+    """At most 1,000. Zero: 100."""
+    page_token: builtins.str
+    """From the previous reply to the same request. Empty: the first page."""
+    @property
+    def entities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Only the relations from or to the entities with these names, up to 1,000. Empty: all."""
+
+    @property
+    def as_of(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """Only the relations that held at this time. Unset: those that have not ended."""
+
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        entities: collections.abc.Iterable[builtins.str] | None = ...,
+        type: builtins.str = ...,
+        as_of: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        include_superseded: builtins.bool = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["as_of", b"as_of"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["as_of", b"as_of", "entities", b"entities", "include_superseded", b"include_superseded", "namespace", b"namespace", "page_size", b"page_size", "page_token", b"page_token", "type", b"type"]) -> None: ...
+
+Global___ListRelationsRequest: typing_extensions.TypeAlias = ListRelationsRequest
+
+@typing.final
+class ListRelationsResponse(google.protobuf.message.Message):
+    """The reply of ListRelations."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    RELATIONS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Send this as page_token to get the next page. Empty: this is the last page."""
+    @property
+    def relations(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Relation]:
+        """One page."""
+
+    def __init__(
+        self,
+        *,
+        relations: collections.abc.Iterable[Global___Relation] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "relations", b"relations"]) -> None: ...
+
+Global___ListRelationsResponse: typing_extensions.TypeAlias = ListRelationsResponse
+
+@typing.final
+class WalkRelationsRequest(google.protobuf.message.Message):
+    """The request of WalkRelations."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    DEPTH_FIELD_NUMBER: builtins.int
+    LIMIT_FIELD_NUMBER: builtins.int
+    TYPES_FIELD_NUMBER: builtins.int
+    AS_OF_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    name: builtins.str
+    """A name of the entity to start at. Required."""
+    depth: builtins.int
+    """The most steps to take, up to 20. Zero: 1."""
+    limit: builtins.int
+    """At most 1,000 relations. Zero: 200."""
+    @property
+    def types(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Follow only relations of these types. Empty: of any type."""
+
+    @property
+    def as_of(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """Only the relations that held at this time. Unset: those that have not ended."""
+
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        name: builtins.str = ...,
+        depth: builtins.int = ...,
+        limit: builtins.int = ...,
+        types: collections.abc.Iterable[builtins.str] | None = ...,
+        as_of: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["as_of", b"as_of"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["as_of", b"as_of", "depth", b"depth", "limit", b"limit", "name", b"name", "namespace", b"namespace", "types", b"types"]) -> None: ...
+
+Global___WalkRelationsRequest: typing_extensions.TypeAlias = WalkRelationsRequest
+
+@typing.final
+class WalkRelationsResponse(google.protobuf.message.Message):
+    """The reply of WalkRelations."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ENTITIES_FIELD_NUMBER: builtins.int
+    RELATIONS_FIELD_NUMBER: builtins.int
+    TRUNCATED_FIELD_NUMBER: builtins.int
+    truncated: builtins.bool
+    """Whether the limit left out relations within the depth."""
+    @property
+    def entities(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Entity]:
+        """The entity asked about, and then those that the relations reach, nearest first."""
+
+    @property
+    def relations(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Relation]:
+        """The nearest first, and among those the last written."""
+
+    def __init__(
+        self,
+        *,
+        entities: collections.abc.Iterable[Global___Entity] | None = ...,
+        relations: collections.abc.Iterable[Global___Relation] | None = ...,
+        truncated: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["entities", b"entities", "relations", b"relations", "truncated", b"truncated"]) -> None: ...
+
+Global___WalkRelationsResponse: typing_extensions.TypeAlias = WalkRelationsResponse
+
+@typing.final
+class FindPathRequest(google.protobuf.message.Message):
+    """The request of FindPath."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    SOURCE_FIELD_NUMBER: builtins.int
+    TARGET_FIELD_NUMBER: builtins.int
+    DEPTH_FIELD_NUMBER: builtins.int
+    TYPES_FIELD_NUMBER: builtins.int
+    AS_OF_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    source: builtins.str
+    """A name of the entity to start at. Required."""
+    target: builtins.str
+    """A name of the entity to reach. Required."""
+    depth: builtins.int
+    """The most relations in the chain, up to 20. Zero: 10."""
+    @property
+    def types(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Follow only relations of these types. Empty: of any type."""
+
+    @property
+    def as_of(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """Only the relations that held at this time. Unset: those that have not ended."""
+
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        source: builtins.str = ...,
+        target: builtins.str = ...,
+        depth: builtins.int = ...,
+        types: collections.abc.Iterable[builtins.str] | None = ...,
+        as_of: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["as_of", b"as_of"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["as_of", b"as_of", "depth", b"depth", "namespace", b"namespace", "source", b"source", "target", b"target", "types", b"types"]) -> None: ...
+
+Global___FindPathRequest: typing_extensions.TypeAlias = FindPathRequest
+
+@typing.final
+class FindPathResponse(google.protobuf.message.Message):
+    """The reply of FindPath."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ENTITIES_FIELD_NUMBER: builtins.int
+    RELATIONS_FIELD_NUMBER: builtins.int
+    TRUNCATED_FIELD_NUMBER: builtins.int
+    truncated: builtins.bool
+    """No chain was found, but the search stopped at its depth or its budget, so there may be one."""
+    @property
+    def entities(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Entity]:
+        """The entities along the chain, in order. Empty: no chain was found."""
+
+    @property
+    def relations(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Relation]:
+        """The relations between them, in order."""
+
+    def __init__(
+        self,
+        *,
+        entities: collections.abc.Iterable[Global___Entity] | None = ...,
+        relations: collections.abc.Iterable[Global___Relation] | None = ...,
+        truncated: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["entities", b"entities", "relations", b"relations", "truncated", b"truncated"]) -> None: ...
+
+Global___FindPathResponse: typing_extensions.TypeAlias = FindPathResponse
 
 @typing.final
 class MemoryServiceGetStatusRequest(google.protobuf.message.Message):

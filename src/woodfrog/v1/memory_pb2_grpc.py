@@ -138,6 +138,61 @@ class MemoryServiceStub(object):
                 request_serializer=woodfrog_dot_v1_dot_memory__pb2.ListDuplicatesRequest.SerializeToString,
                 response_deserializer=woodfrog_dot_v1_dot_memory__pb2.ListDuplicatesResponse.FromString,
                 _registered_method=True)
+        self.PutEntity = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/PutEntity',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.PutEntityRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.PutEntityResponse.FromString,
+                _registered_method=True)
+        self.GetEntity = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/GetEntity',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.GetEntityRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.GetEntityResponse.FromString,
+                _registered_method=True)
+        self.ListEntities = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/ListEntities',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.ListEntitiesRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.ListEntitiesResponse.FromString,
+                _registered_method=True)
+        self.SearchEntities = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/SearchEntities',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.SearchEntitiesRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.SearchEntitiesResponse.FromString,
+                _registered_method=True)
+        self.DeleteEntity = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/DeleteEntity',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.DeleteEntityRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.DeleteEntityResponse.FromString,
+                _registered_method=True)
+        self.MergeEntities = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/MergeEntities',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.MergeEntitiesRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.MergeEntitiesResponse.FromString,
+                _registered_method=True)
+        self.UnmergeEntity = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/UnmergeEntity',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.UnmergeEntityRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.UnmergeEntityResponse.FromString,
+                _registered_method=True)
+        self.RelateEntities = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/RelateEntities',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.RelateEntitiesRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.RelateEntitiesResponse.FromString,
+                _registered_method=True)
+        self.ListRelations = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/ListRelations',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.ListRelationsRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.ListRelationsResponse.FromString,
+                _registered_method=True)
+        self.WalkRelations = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/WalkRelations',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.WalkRelationsRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.WalkRelationsResponse.FromString,
+                _registered_method=True)
+        self.FindPath = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/FindPath',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.FindPathRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.FindPathResponse.FromString,
+                _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/woodfrog.v1.MemoryService/GetStatus',
                 request_serializer=woodfrog_dot_v1_dot_memory__pb2.MemoryServiceGetStatusRequest.SerializeToString,
@@ -309,6 +364,84 @@ class MemoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PutEntity(self, request, context):
+        """Creates an entity, or changes the one that has this name or alias.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetEntity(self, request, context):
+        """Returns an entity, and the memories about it that hold.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListEntities(self, request, context):
+        """Lists entities in the order in which they were created. A merged one is part of another.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SearchEntities(self, request, context):
+        """Finds entities by name, by alias and by meaning.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteEntity(self, request, context):
+        """Deletes an entity, those merged into it, and their relations. The memories about it stay.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MergeEntities(self, request, context):
+        """Makes one entity part of another, which then has its names, memories and relations too.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UnmergeEntity(self, request, context):
+        """Undoes a merge. The entity gets back the memories and relations that named it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RelateEntities(self, request, context):
+        """Stores a relation between two entities, and creates those that are unknown. The calls that
+        take a memory's id also take a relation's.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListRelations(self, request, context):
+        """Lists relations in the order in which they were first written.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WalkRelations(self, request, context):
+        """Returns the entities and relations around an entity, following relations in both directions.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindPath(self, request, context):
+        """Returns a shortest chain of relations between two entities, in either direction.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetStatus(self, request, context):
         """Reports what is degraded, how many memories wait to be embedded, and the last backup.
         """
@@ -439,6 +572,61 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.ListDuplicates,
                     request_deserializer=woodfrog_dot_v1_dot_memory__pb2.ListDuplicatesRequest.FromString,
                     response_serializer=woodfrog_dot_v1_dot_memory__pb2.ListDuplicatesResponse.SerializeToString,
+            ),
+            'PutEntity': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutEntity,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.PutEntityRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.PutEntityResponse.SerializeToString,
+            ),
+            'GetEntity': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetEntity,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.GetEntityRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.GetEntityResponse.SerializeToString,
+            ),
+            'ListEntities': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEntities,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.ListEntitiesRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.ListEntitiesResponse.SerializeToString,
+            ),
+            'SearchEntities': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchEntities,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.SearchEntitiesRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.SearchEntitiesResponse.SerializeToString,
+            ),
+            'DeleteEntity': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteEntity,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.DeleteEntityRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.DeleteEntityResponse.SerializeToString,
+            ),
+            'MergeEntities': grpc.unary_unary_rpc_method_handler(
+                    servicer.MergeEntities,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.MergeEntitiesRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.MergeEntitiesResponse.SerializeToString,
+            ),
+            'UnmergeEntity': grpc.unary_unary_rpc_method_handler(
+                    servicer.UnmergeEntity,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.UnmergeEntityRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.UnmergeEntityResponse.SerializeToString,
+            ),
+            'RelateEntities': grpc.unary_unary_rpc_method_handler(
+                    servicer.RelateEntities,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.RelateEntitiesRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.RelateEntitiesResponse.SerializeToString,
+            ),
+            'ListRelations': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListRelations,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.ListRelationsRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.ListRelationsResponse.SerializeToString,
+            ),
+            'WalkRelations': grpc.unary_unary_rpc_method_handler(
+                    servicer.WalkRelations,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.WalkRelationsRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.WalkRelationsResponse.SerializeToString,
+            ),
+            'FindPath': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindPath,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.FindPathRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.FindPathResponse.SerializeToString,
             ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
@@ -1005,6 +1193,303 @@ class MemoryService(object):
             '/woodfrog.v1.MemoryService/ListDuplicates',
             woodfrog_dot_v1_dot_memory__pb2.ListDuplicatesRequest.SerializeToString,
             woodfrog_dot_v1_dot_memory__pb2.ListDuplicatesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutEntity(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/PutEntity',
+            woodfrog_dot_v1_dot_memory__pb2.PutEntityRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.PutEntityResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetEntity(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/GetEntity',
+            woodfrog_dot_v1_dot_memory__pb2.GetEntityRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.GetEntityResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListEntities(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/ListEntities',
+            woodfrog_dot_v1_dot_memory__pb2.ListEntitiesRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.ListEntitiesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchEntities(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/SearchEntities',
+            woodfrog_dot_v1_dot_memory__pb2.SearchEntitiesRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.SearchEntitiesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteEntity(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/DeleteEntity',
+            woodfrog_dot_v1_dot_memory__pb2.DeleteEntityRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.DeleteEntityResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MergeEntities(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/MergeEntities',
+            woodfrog_dot_v1_dot_memory__pb2.MergeEntitiesRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.MergeEntitiesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UnmergeEntity(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/UnmergeEntity',
+            woodfrog_dot_v1_dot_memory__pb2.UnmergeEntityRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.UnmergeEntityResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RelateEntities(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/RelateEntities',
+            woodfrog_dot_v1_dot_memory__pb2.RelateEntitiesRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.RelateEntitiesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListRelations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/ListRelations',
+            woodfrog_dot_v1_dot_memory__pb2.ListRelationsRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.ListRelationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WalkRelations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/WalkRelations',
+            woodfrog_dot_v1_dot_memory__pb2.WalkRelationsRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.WalkRelationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindPath(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/FindPath',
+            woodfrog_dot_v1_dot_memory__pb2.FindPathRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.FindPathResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -345,6 +345,182 @@ _MemoryServiceListDuplicatesType = typing_extensions.TypeVar(
     ],
 )
 
+_MemoryServicePutEntityType = typing_extensions.TypeVar(
+    '_MemoryServicePutEntityType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.PutEntityRequest,
+        woodfrog.v1.memory_pb2.PutEntityResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.PutEntityRequest,
+        woodfrog.v1.memory_pb2.PutEntityResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.PutEntityRequest,
+        woodfrog.v1.memory_pb2.PutEntityResponse,
+    ],
+)
+
+_MemoryServiceGetEntityType = typing_extensions.TypeVar(
+    '_MemoryServiceGetEntityType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetEntityRequest,
+        woodfrog.v1.memory_pb2.GetEntityResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetEntityRequest,
+        woodfrog.v1.memory_pb2.GetEntityResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetEntityRequest,
+        woodfrog.v1.memory_pb2.GetEntityResponse,
+    ],
+)
+
+_MemoryServiceListEntitiesType = typing_extensions.TypeVar(
+    '_MemoryServiceListEntitiesType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.ListEntitiesRequest,
+        woodfrog.v1.memory_pb2.ListEntitiesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.ListEntitiesRequest,
+        woodfrog.v1.memory_pb2.ListEntitiesResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.ListEntitiesRequest,
+        woodfrog.v1.memory_pb2.ListEntitiesResponse,
+    ],
+)
+
+_MemoryServiceSearchEntitiesType = typing_extensions.TypeVar(
+    '_MemoryServiceSearchEntitiesType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.SearchEntitiesRequest,
+        woodfrog.v1.memory_pb2.SearchEntitiesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.SearchEntitiesRequest,
+        woodfrog.v1.memory_pb2.SearchEntitiesResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.SearchEntitiesRequest,
+        woodfrog.v1.memory_pb2.SearchEntitiesResponse,
+    ],
+)
+
+_MemoryServiceDeleteEntityType = typing_extensions.TypeVar(
+    '_MemoryServiceDeleteEntityType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.DeleteEntityRequest,
+        woodfrog.v1.memory_pb2.DeleteEntityResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.DeleteEntityRequest,
+        woodfrog.v1.memory_pb2.DeleteEntityResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.DeleteEntityRequest,
+        woodfrog.v1.memory_pb2.DeleteEntityResponse,
+    ],
+)
+
+_MemoryServiceMergeEntitiesType = typing_extensions.TypeVar(
+    '_MemoryServiceMergeEntitiesType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.MergeEntitiesRequest,
+        woodfrog.v1.memory_pb2.MergeEntitiesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.MergeEntitiesRequest,
+        woodfrog.v1.memory_pb2.MergeEntitiesResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.MergeEntitiesRequest,
+        woodfrog.v1.memory_pb2.MergeEntitiesResponse,
+    ],
+)
+
+_MemoryServiceUnmergeEntityType = typing_extensions.TypeVar(
+    '_MemoryServiceUnmergeEntityType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.UnmergeEntityRequest,
+        woodfrog.v1.memory_pb2.UnmergeEntityResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.UnmergeEntityRequest,
+        woodfrog.v1.memory_pb2.UnmergeEntityResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.UnmergeEntityRequest,
+        woodfrog.v1.memory_pb2.UnmergeEntityResponse,
+    ],
+)
+
+_MemoryServiceRelateEntitiesType = typing_extensions.TypeVar(
+    '_MemoryServiceRelateEntitiesType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.RelateEntitiesRequest,
+        woodfrog.v1.memory_pb2.RelateEntitiesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.RelateEntitiesRequest,
+        woodfrog.v1.memory_pb2.RelateEntitiesResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.RelateEntitiesRequest,
+        woodfrog.v1.memory_pb2.RelateEntitiesResponse,
+    ],
+)
+
+_MemoryServiceListRelationsType = typing_extensions.TypeVar(
+    '_MemoryServiceListRelationsType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.ListRelationsRequest,
+        woodfrog.v1.memory_pb2.ListRelationsResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.ListRelationsRequest,
+        woodfrog.v1.memory_pb2.ListRelationsResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.ListRelationsRequest,
+        woodfrog.v1.memory_pb2.ListRelationsResponse,
+    ],
+)
+
+_MemoryServiceWalkRelationsType = typing_extensions.TypeVar(
+    '_MemoryServiceWalkRelationsType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.WalkRelationsRequest,
+        woodfrog.v1.memory_pb2.WalkRelationsResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.WalkRelationsRequest,
+        woodfrog.v1.memory_pb2.WalkRelationsResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.WalkRelationsRequest,
+        woodfrog.v1.memory_pb2.WalkRelationsResponse,
+    ],
+)
+
+_MemoryServiceFindPathType = typing_extensions.TypeVar(
+    '_MemoryServiceFindPathType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.FindPathRequest,
+        woodfrog.v1.memory_pb2.FindPathResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.FindPathRequest,
+        woodfrog.v1.memory_pb2.FindPathResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.FindPathRequest,
+        woodfrog.v1.memory_pb2.FindPathResponse,
+    ],
+)
+
 _MemoryServiceGetStatusType = typing_extensions.TypeVar(
     '_MemoryServiceGetStatusType',
     grpc.UnaryUnaryMultiCallable[
@@ -409,7 +585,7 @@ _MemoryServiceReindexType = typing_extensions.TypeVar(
     ],
 )
 
-class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServiceBatchAddMemoriesType, _MemoryServiceAddMessagesType, _MemoryServiceGetMemoryType, _MemoryServiceListMemoriesType, _MemoryServiceCountMemoriesType, _MemoryServiceListNamespacesType, _MemoryServiceUpdateMemoryType, _MemoryServiceDeleteMemoryType, _MemoryServiceBatchDeleteMemoriesType, _MemoryServiceUndeleteMemoryType, _MemoryServiceListRevisionsType, _MemoryServiceRollbackMemoryType, _MemoryServiceSupersedeMemoryType, _MemoryServiceGetTimelineType, _MemoryServiceEraseMemoryType, _MemoryServiceEraseNamespaceType, _MemoryServiceSearchMemoriesType, _MemoryServiceGetContextType, _MemoryServiceListDuplicatesType, _MemoryServiceGetStatusType, _MemoryServiceBackupType, _MemoryServiceVerifyType, _MemoryServiceReindexType]):
+class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServiceBatchAddMemoriesType, _MemoryServiceAddMessagesType, _MemoryServiceGetMemoryType, _MemoryServiceListMemoriesType, _MemoryServiceCountMemoriesType, _MemoryServiceListNamespacesType, _MemoryServiceUpdateMemoryType, _MemoryServiceDeleteMemoryType, _MemoryServiceBatchDeleteMemoriesType, _MemoryServiceUndeleteMemoryType, _MemoryServiceListRevisionsType, _MemoryServiceRollbackMemoryType, _MemoryServiceSupersedeMemoryType, _MemoryServiceGetTimelineType, _MemoryServiceEraseMemoryType, _MemoryServiceEraseNamespaceType, _MemoryServiceSearchMemoriesType, _MemoryServiceGetContextType, _MemoryServiceListDuplicatesType, _MemoryServicePutEntityType, _MemoryServiceGetEntityType, _MemoryServiceListEntitiesType, _MemoryServiceSearchEntitiesType, _MemoryServiceDeleteEntityType, _MemoryServiceMergeEntitiesType, _MemoryServiceUnmergeEntityType, _MemoryServiceRelateEntitiesType, _MemoryServiceListRelationsType, _MemoryServiceWalkRelationsType, _MemoryServiceFindPathType, _MemoryServiceGetStatusType, _MemoryServiceBackupType, _MemoryServiceVerifyType, _MemoryServiceReindexType]):
     """Stores memories and searches them.
 
     Every error carries a google.rpc.ErrorInfo with a stable reason, and a google.rpc.RetryInfo
@@ -497,6 +673,50 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
         grpc.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.ListDuplicatesRequest,
             woodfrog.v1.memory_pb2.ListDuplicatesResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.PutEntityRequest,
+            woodfrog.v1.memory_pb2.PutEntityResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.GetEntityRequest,
+            woodfrog.v1.memory_pb2.GetEntityResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.ListEntitiesRequest,
+            woodfrog.v1.memory_pb2.ListEntitiesResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.SearchEntitiesRequest,
+            woodfrog.v1.memory_pb2.SearchEntitiesResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.DeleteEntityRequest,
+            woodfrog.v1.memory_pb2.DeleteEntityResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.MergeEntitiesRequest,
+            woodfrog.v1.memory_pb2.MergeEntitiesResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.UnmergeEntityRequest,
+            woodfrog.v1.memory_pb2.UnmergeEntityResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.RelateEntitiesRequest,
+            woodfrog.v1.memory_pb2.RelateEntitiesResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.ListRelationsRequest,
+            woodfrog.v1.memory_pb2.ListRelationsResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.WalkRelationsRequest,
+            woodfrog.v1.memory_pb2.WalkRelationsResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.FindPathRequest,
+            woodfrog.v1.memory_pb2.FindPathResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.MemoryServiceGetStatusRequest,
@@ -599,6 +819,50 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
             woodfrog.v1.memory_pb2.ListDuplicatesResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.PutEntityRequest,
+            woodfrog.v1.memory_pb2.PutEntityResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.GetEntityRequest,
+            woodfrog.v1.memory_pb2.GetEntityResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.ListEntitiesRequest,
+            woodfrog.v1.memory_pb2.ListEntitiesResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.SearchEntitiesRequest,
+            woodfrog.v1.memory_pb2.SearchEntitiesResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.DeleteEntityRequest,
+            woodfrog.v1.memory_pb2.DeleteEntityResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.MergeEntitiesRequest,
+            woodfrog.v1.memory_pb2.MergeEntitiesResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.UnmergeEntityRequest,
+            woodfrog.v1.memory_pb2.UnmergeEntityResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.RelateEntitiesRequest,
+            woodfrog.v1.memory_pb2.RelateEntitiesResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.ListRelationsRequest,
+            woodfrog.v1.memory_pb2.ListRelationsResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.WalkRelationsRequest,
+            woodfrog.v1.memory_pb2.WalkRelationsResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.FindPathRequest,
+            woodfrog.v1.memory_pb2.FindPathResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.MemoryServiceGetStatusRequest,
             woodfrog.v1.memory_pb2.MemoryServiceGetStatusResponse,
         ],
@@ -679,6 +943,41 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
 
     ListDuplicates: _MemoryServiceListDuplicatesType
     """Lists pairs of near-duplicate memories. It changes nothing."""
+
+    PutEntity: _MemoryServicePutEntityType
+    """Creates an entity, or changes the one that has this name or alias."""
+
+    GetEntity: _MemoryServiceGetEntityType
+    """Returns an entity, and the memories about it that hold."""
+
+    ListEntities: _MemoryServiceListEntitiesType
+    """Lists entities in the order in which they were created. A merged one is part of another."""
+
+    SearchEntities: _MemoryServiceSearchEntitiesType
+    """Finds entities by name, by alias and by meaning."""
+
+    DeleteEntity: _MemoryServiceDeleteEntityType
+    """Deletes an entity, those merged into it, and their relations. The memories about it stay."""
+
+    MergeEntities: _MemoryServiceMergeEntitiesType
+    """Makes one entity part of another, which then has its names, memories and relations too."""
+
+    UnmergeEntity: _MemoryServiceUnmergeEntityType
+    """Undoes a merge. The entity gets back the memories and relations that named it."""
+
+    RelateEntities: _MemoryServiceRelateEntitiesType
+    """Stores a relation between two entities, and creates those that are unknown. The calls that
+    take a memory's id also take a relation's.
+    """
+
+    ListRelations: _MemoryServiceListRelationsType
+    """Lists relations in the order in which they were first written."""
+
+    WalkRelations: _MemoryServiceWalkRelationsType
+    """Returns the entities and relations around an entity, following relations in both directions."""
+
+    FindPath: _MemoryServiceFindPathType
+    """Returns a shortest chain of relations between two entities, in either direction."""
 
     GetStatus: _MemoryServiceGetStatusType
     """Reports what is degraded, how many memories wait to be embedded, and the last backup."""
@@ -772,6 +1071,50 @@ MemoryServiceAsyncStub: typing_extensions.TypeAlias = MemoryServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
         woodfrog.v1.memory_pb2.ListDuplicatesRequest,
         woodfrog.v1.memory_pb2.ListDuplicatesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.PutEntityRequest,
+        woodfrog.v1.memory_pb2.PutEntityResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetEntityRequest,
+        woodfrog.v1.memory_pb2.GetEntityResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.ListEntitiesRequest,
+        woodfrog.v1.memory_pb2.ListEntitiesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.SearchEntitiesRequest,
+        woodfrog.v1.memory_pb2.SearchEntitiesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.DeleteEntityRequest,
+        woodfrog.v1.memory_pb2.DeleteEntityResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.MergeEntitiesRequest,
+        woodfrog.v1.memory_pb2.MergeEntitiesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.UnmergeEntityRequest,
+        woodfrog.v1.memory_pb2.UnmergeEntityResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.RelateEntitiesRequest,
+        woodfrog.v1.memory_pb2.RelateEntitiesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.ListRelationsRequest,
+        woodfrog.v1.memory_pb2.ListRelationsResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.WalkRelationsRequest,
+        woodfrog.v1.memory_pb2.WalkRelationsResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.FindPathRequest,
+        woodfrog.v1.memory_pb2.FindPathResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
         woodfrog.v1.memory_pb2.MemoryServiceGetStatusRequest,
@@ -961,6 +1304,96 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[woodfrog.v1.memory_pb2.ListDuplicatesResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.ListDuplicatesResponse]]:
         """Lists pairs of near-duplicate memories. It changes nothing."""
+
+    @abc.abstractmethod
+    def PutEntity(
+        self,
+        request: woodfrog.v1.memory_pb2.PutEntityRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.PutEntityResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.PutEntityResponse]]:
+        """Creates an entity, or changes the one that has this name or alias."""
+
+    @abc.abstractmethod
+    def GetEntity(
+        self,
+        request: woodfrog.v1.memory_pb2.GetEntityRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.GetEntityResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.GetEntityResponse]]:
+        """Returns an entity, and the memories about it that hold."""
+
+    @abc.abstractmethod
+    def ListEntities(
+        self,
+        request: woodfrog.v1.memory_pb2.ListEntitiesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.ListEntitiesResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.ListEntitiesResponse]]:
+        """Lists entities in the order in which they were created. A merged one is part of another."""
+
+    @abc.abstractmethod
+    def SearchEntities(
+        self,
+        request: woodfrog.v1.memory_pb2.SearchEntitiesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.SearchEntitiesResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.SearchEntitiesResponse]]:
+        """Finds entities by name, by alias and by meaning."""
+
+    @abc.abstractmethod
+    def DeleteEntity(
+        self,
+        request: woodfrog.v1.memory_pb2.DeleteEntityRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.DeleteEntityResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.DeleteEntityResponse]]:
+        """Deletes an entity, those merged into it, and their relations. The memories about it stay."""
+
+    @abc.abstractmethod
+    def MergeEntities(
+        self,
+        request: woodfrog.v1.memory_pb2.MergeEntitiesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.MergeEntitiesResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.MergeEntitiesResponse]]:
+        """Makes one entity part of another, which then has its names, memories and relations too."""
+
+    @abc.abstractmethod
+    def UnmergeEntity(
+        self,
+        request: woodfrog.v1.memory_pb2.UnmergeEntityRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.UnmergeEntityResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.UnmergeEntityResponse]]:
+        """Undoes a merge. The entity gets back the memories and relations that named it."""
+
+    @abc.abstractmethod
+    def RelateEntities(
+        self,
+        request: woodfrog.v1.memory_pb2.RelateEntitiesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.RelateEntitiesResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.RelateEntitiesResponse]]:
+        """Stores a relation between two entities, and creates those that are unknown. The calls that
+        take a memory's id also take a relation's.
+        """
+
+    @abc.abstractmethod
+    def ListRelations(
+        self,
+        request: woodfrog.v1.memory_pb2.ListRelationsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.ListRelationsResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.ListRelationsResponse]]:
+        """Lists relations in the order in which they were first written."""
+
+    @abc.abstractmethod
+    def WalkRelations(
+        self,
+        request: woodfrog.v1.memory_pb2.WalkRelationsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.WalkRelationsResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.WalkRelationsResponse]]:
+        """Returns the entities and relations around an entity, following relations in both directions."""
+
+    @abc.abstractmethod
+    def FindPath(
+        self,
+        request: woodfrog.v1.memory_pb2.FindPathRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.FindPathResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.FindPathResponse]]:
+        """Returns a shortest chain of relations between two entities, in either direction."""
 
     @abc.abstractmethod
     def GetStatus(

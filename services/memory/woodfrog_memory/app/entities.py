@@ -164,7 +164,7 @@ def scope_of(
     kind: str = "",
     time: filters.Filter | None = None,
 ) -> Scope:
-    """The records of one kind that have one of the names, have a type, and pass a test of their time."""
+    """The records of one kind, narrowed by their entities, their type and their time."""
     namespace, tests = caller.namespace(namespace), [time] if time else []
     if names:
         limits.enforce("the request", len(names), limits.BATCH_ITEMS, "names")
