@@ -74,7 +74,7 @@ class Models:
 class Lab:
     """It is the pipeline's `Sources`."""
 
-    generation, index_position = 1, 2**62
+    generation, index_position, copies = 1, 2**62, None
 
     def __init__(self, database: Database, models: Models) -> None:
         self.database, self._models, self._anchors = database, models, Anchors()

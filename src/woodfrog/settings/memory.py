@@ -47,6 +47,8 @@ class MemorySettings(ServiceSettings):
     """How often a text that the embedder rejected is tried again."""
     pending_grace: Seconds = 30
     """A search is degraded if a memory that it covers has waited this long to be embedded."""
+    search_cache_megabytes: int = Field(128, ge=0)
+    """Memory for copies of small namespaces, which are searched faster. With 0, none are kept."""
     max_writes: int = Field(64, ge=1)
     """How many writes may be in progress at once on SQLite. More are refused with a retry delay."""
     delete_retention: Seconds = 30 * 86400

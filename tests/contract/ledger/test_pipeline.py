@@ -21,7 +21,7 @@ VECTOR = np.full(4, 0.5, np.float32)
 class Sources:
     """A real ledger, with an exact index that notes how many connections are in use at a call."""
 
-    generation, index_position = 1, 2**62
+    generation, index_position, copies = 1, 2**62, None
 
     def __init__(self, database):
         self.database, self.connections_in_use = database, []

@@ -8,7 +8,7 @@ from woodfrog_memory.app.parts.monitor import Monitor
 from woodfrog_memory.app.parts.searcher import Searcher
 from woodfrog_memory.app.parts.spaces import Spaces
 from woodfrog_memory.app.parts.writer import Writer
-from woodfrog_memory.jobs import sweep
+from woodfrog_memory.jobs import idle_copies, sweep
 from woodfrog_memory.jobs.backup.backups import Backups
 from woodfrog_memory.jobs.indexing import Indexer
 from woodfrog_memory.jobs.keyword_refresh import KeywordRefresh
@@ -17,6 +17,7 @@ from woodfrog_memory.jobs.ledger_losses import LedgerLosses
 from woodfrog_memory.jobs.runner import Runner
 from woodfrog_memory.jobs.scrub import Scrubber
 from woodfrog_memory.ledger import store
+from woodfrog_memory.ledger.copies.cache import Copies
 from woodfrog_memory.ledger.database import Database
 
 
@@ -31,7 +32,8 @@ class Service:
         indexer = Indexer(database)
         self.writer = Writer(database, settings, self.spaces, indexer)
         refresh = KeywordRefresh(database)
-        self.searcher = Searcher(database, settings, self.spaces, refresh)
+        self.copies = Copies(settings.search_cache_megabytes * 1_000_000)
+        self.searcher = Searcher(database, settings, self.spaces, refresh, self.copies)
         self.scrubber = Scrubber(database, self.spaces.scrubbed_erasures)
         self.backups = Backups(database, settings)
         self.monitor = Monitor(
@@ -42,6 +44,7 @@ class Service:
             ledger_health.job,
             self.losses.job,
             sweep.job(database, settings, self.spaces.wake),
+            idle_copies.job(self.copies),
             indexer.job,
             refresh.job,
             *self.scrubber.jobs,

@@ -7,6 +7,19 @@ from typing import NamedTuple
 Ranked = Sequence[tuple[int, float]]
 
 
+class Shape(NamedTuple):
+    """What the wording of a text says about it. `text/shape.py` reads it."""
+
+    #: It ends with a question mark.
+    asks: bool
+    #: The share of it that is not in questions.
+    stated: float
+    #: From 0 to 1: how much it says "I" and "my", and not "you" and "your".
+    personal: float
+    #: It holds a word of time, such as "yesterday" or "March".
+    dated: bool
+
+
 class Facts(NamedTuple):
     """The fields of a candidate that ranking uses."""
 
@@ -20,8 +33,7 @@ class Facts(NamedTuple):
     role: str | None
     #: Of its text, in bytes.
     length: int
-    #: The first bytes of its text.
-    opening: bytes
+    shape: Shape
 
 
 class Link(NamedTuple):

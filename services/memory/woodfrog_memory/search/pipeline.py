@@ -2,11 +2,13 @@
 
 Most stages read the ledger. They are in `stages.py`, `ranking.py` and `hits.py`, and run here in
 groups that share one snapshot. The embedder and the vector index are called only between snapshots,
-so that a slow one never holds a ledger thread or connection.
+so that a slow one never holds a ledger thread or connection. A small scope has a copy in memory,
+and then the first snapshot is the only one, and the vector index is not asked.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 from woodfrog.errors import WoodfrogError
 from woodfrog_memory.ledger.reading import snapshots
@@ -39,7 +41,7 @@ def plan(query: Query) -> list[Stage]:
 
 
 async def run(query: Query, sources: Sources) -> Search:
-    search = Search(query, sources.generation, sources.index_position)
+    search = Search(query, sources.generation, sources.index_position, copies=sources.copies)
     for stage in plan(query):
         search = await stage(search, sources)
     return search
@@ -81,6 +83,9 @@ def _after_vector_leg(*group: LedgerStage) -> Stage:
     async def stage(search: Search, sources: Sources) -> Search:
         if search.vector is None or search.view is None:
             return await _in_snapshot(*group)(search, sources)
+        if search.view.copy:
+            work = partial(_apply, search.view, (stages.scan_copy, *group), search)
+            return await sources.database.compute_for(search.query.scope.tenant, work)
         return await vector.find(
             sources,
             search.view,

@@ -11,7 +11,7 @@ from woodfrog_memory.search.legs import bm25
 from woodfrog_memory.search.signals import keyword, neighbours, scaling, speaker, weights, words
 from woodfrog_memory.search.signals.evidence import Evidence
 from woodfrog_memory.search.state import Search
-from woodfrog_memory.text import intent, shape
+from woodfrog_memory.text import intent
 
 # Measured: looking around more of the best matches than this finds no more.
 _LINKED = 16
@@ -44,7 +44,7 @@ def rank(search: Search, view: View) -> Search:
         recency_weight=query.recency_weight,
         importance_weight=query.importance_weight,
         facts=facts,
-        shapes={key: shape.of(each.opening) for key, each in facts.items()},
+        shapes={key: each.shape for key, each in facts.items()},
         links=_links(around, facts),
         words=words.of(found, facts, names, unique),
         term_scores=found,

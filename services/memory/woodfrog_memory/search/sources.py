@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from woodfrog_memory.ledger.copies.cache import Copies
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.model.candidates import Ranked
@@ -33,6 +34,10 @@ class VectorSource(Protocol):
 
 class Sources(VectorSource, Protocol):
     """The same, with the embedder. A call that fails raises WoodfrogError."""
+
+    @property
+    def copies(self) -> Copies | None:
+        """The copies of small namespaces, if any are kept."""
 
     async def embed(self, text: str) -> tuple[Windows, float]:
         """One vector for a query, and its cosine to a text on another subject."""

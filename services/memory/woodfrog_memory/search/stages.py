@@ -21,6 +21,9 @@ def interpret_query(search: Search, view: View) -> Search:
 
 def survey_scope(search: Search, view: View) -> Search:
     """Keep the namespaces in scope for later stages, and count what the vector index lacks."""
+    # While the index is away, a search is degraded whatever the size of its namespace.
+    if search.copies and search.index_position is not None:
+        search.copies.attach(view, search.generation)
     found = coverage.of(view, search.generation, search.index_position)
     return search._replace(view=view, coverage=found)
 
@@ -49,6 +52,15 @@ def add_vector_leg(search: Search, view: View, leg: Leg) -> Search:
         moved = Reason.INDEX_UNAVAILABLE.error("the space has just moved to another model")
         return search.degraded_by(moved)._replace(model_changed=True)
     return search._replace(vector_leg=leg.ranked, facts={**search.facts, **leg.facts})
+
+
+def scan_copy(search: Search, view: View) -> Search:
+    """The vector leg of a small scope, which compares the query with every memory in its copy."""
+    if view.copy is None or search.vector is None:
+        return search
+    ranked = view.copy.nearest(search.vector, search.depth)
+    facts = view.copy.by_key([key for key, _ in ranked])
+    return search._replace(vector_leg=ranked, facts={**search.facts, **facts})
 
 
 def diversify(search: Search, view: View) -> Search:

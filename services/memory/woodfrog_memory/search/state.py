@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from woodfrog.errors import WoodfrogError
+from woodfrog_memory.ledger.copies.cache import Copies
 from woodfrog_memory.ledger.embeddings.coverage import Coverage
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.ledger.reading.reads import View
@@ -31,6 +32,8 @@ class Search(NamedTuple):
     index_position: int | None
     #: Each reason for which the answer is degraded, with its message.
     problems: Mapping[str, str] = MappingProxyType({})
+    #: The copies of small namespaces that it may use.
+    copies: Copies | None = None
 
     #: The terms of the query that carry meaning.
     terms: Sequence[str] = ()

@@ -1,6 +1,6 @@
 """What the wording of a text says about it, whatever its subject. The words are English."""
 
-from typing import NamedTuple
+from woodfrog_memory.model.candidates import Shape
 
 #: Only this many of a text's first bytes are looked at.
 OPENING = 400
@@ -21,17 +21,6 @@ _PERSONS = {word.encode(): word in _FIRST_PERSON for word in _FIRST_PERSON | _SE
 _TIMES = frozenset(word.encode() for word in _TIME_WORDS)
 # Punctuation of other scripts, and what it stands for.
 _PUNCTUATION = {a.encode(): b.encode() for a, b in zip("’？؟。！", "'??.!", strict=True)}
-
-
-class Shape(NamedTuple):
-    #: It ends with a question mark.
-    asks: bool
-    #: The share of it that is not in questions.
-    stated: float
-    #: From 0 to 1: how much it says "I" and "my", and not "you" and "your".
-    personal: float
-    #: It holds a word of time, such as "yesterday" or "March".
-    dated: bool
 
 
 def of(opening: bytes) -> Shape:

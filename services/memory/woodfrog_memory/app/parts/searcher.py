@@ -14,6 +14,7 @@ from woodfrog.settings import MemorySettings
 from woodfrog_memory.app.parts.active_generation import IndexSource
 from woodfrog_memory.app.parts.spaces import Spaces
 from woodfrog_memory.jobs.keyword_refresh import KeywordRefresh
+from woodfrog_memory.ledger.copies.cache import Copies
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.embeddings import vectors
 from woodfrog_memory.ledger.embeddings.vectors import Windows
@@ -32,10 +33,15 @@ _DEGRADED = Counter("woodfrog_searches_degraded", "Searches that were degraded."
 
 class Searcher:
     def __init__(
-        self, database: Database, settings: MemorySettings, spaces: Spaces, refresh: KeywordRefresh
+        self,
+        database: Database,
+        settings: MemorySettings,
+        spaces: Spaces,
+        refresh: KeywordRefresh,
+        copies: Copies,
     ) -> None:
         self._database, self._settings, self._spaces = database, settings, spaces
-        self._refresh = refresh
+        self._refresh, self._copies = refresh, copies
 
     async def search(self, query: Query, caller: Deadline) -> Answer:
         behind = query.mode != "vector" and await self._refresh.is_behind_in(query.scope)
@@ -55,7 +61,8 @@ class Searcher:
 
     async def _run(self, query: Query, caller: Deadline) -> Search:
         active = self._spaces.live(str(query.scope.space))
-        sources = _Sources(self._database, active, caller, self._settings.query_deadline)
+        limit = self._settings.query_deadline
+        sources = _Sources(self._database, active, caller, limit, self._copies)
         return await pipeline.run(query, sources)
 
     def _answer(self, search: Search) -> Answer:
@@ -86,6 +93,7 @@ class _Sources(IndexSource):
     """A generation's embedder and vector index, within one caller's deadline."""
 
     limit: float
+    copies: Copies
 
     async def embed(self, text: str) -> tuple[Windows, float]:
         active = self.active

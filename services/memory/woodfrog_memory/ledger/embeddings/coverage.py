@@ -45,11 +45,15 @@ class Coverage:
 
 def of(view: View, generation: int, position: int | None) -> Coverage:
     """`position` is the last change that the index has applied, or None if it is unusable."""
+    if view.copy and view.copy.all_embedded:
+        return Coverage()
+    # A copy has its vectors from the ledger, so the index's lag does not matter to it.
+    lagging = position is not None and not view.copy
     if view.scope.filter is None:
-        statements = [_WAITING if position is None else _WAITING_AND_LAGGING]
+        statements = [_WAITING_AND_LAGGING if lagging else _WAITING]
     else:
         statements = [_matching(view, _WAITING, _backlog.c.memory_key)]
-        if position is not None:
+        if lagging:
             statements.append(_matching(view, _LAGGING, _vectors.c.memory_key))
     groups = [
         row

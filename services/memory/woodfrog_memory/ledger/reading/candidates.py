@@ -1,4 +1,7 @@
-"""The queries of a search: they check what the indexes found, and read what ranking needs."""
+"""The queries of a search: they check what the indexes found, and read what ranking needs.
+
+Where the view has a copy of its namespaces, that gives the same answers with no SQL.
+"""
 
 import functools
 from collections.abc import Collection, Iterator, Sequence
@@ -22,19 +25,30 @@ _memory = _memories.c
 
 def by_key(view: View, keys: Collection[int]) -> dict[int, Facts]:
     """Those of these memories that are visible and in scope."""
+    if view.copy:
+        return view.copy.by_key(keys)
     found = view.run(view.filtered(_BY_KEY, finding=False), keys=keys).all() if keys else ()
-    return {row[0]: Facts._make(row) for row in found}
+    return {key: _facts(key, *rest) for key, *rest in found}
 
 
 def by_vector(view: View, vector_keys: Collection[int]) -> dict[int, Facts]:
     """Those of these vectors that are current, and belong to visible memories in scope."""
     found = view.run(view.filtered(_BY_VECTOR, finding=False), keys=vector_keys).all()
-    return {row[0]: Facts._make(row[1:]) for row in found}
+    return {vector_key: _facts(*rest) for vector_key, *rest in found}
+
+
+def facts_of(record: Record) -> Facts:
+    """What `by_key` would give for this record."""
+    content, text = record.content, record.content.text.encode()
+    moment = record.create_time if content.event_time is None else content.event_time
+    names = (name or None for name in (content.thread, content.author, content.role))
+    own = (record.key, record.version, moment, content.importance)
+    return _facts(*own, *names, len(text), text[: shape.OPENING])
 
 
 def records(view: View, keys: Collection[int]) -> dict[int, Record]:
     """These memories in full. The scope is not checked again."""
-    return rows.by_key(view.connection, keys)
+    return view.copy.records(keys) if view.copy else rows.by_key(view.connection, keys)
 
 
 def centres(view: View, generation: int, keys: Collection[int]) -> dict[int, Windows]:
@@ -44,6 +58,8 @@ def centres(view: View, generation: int, keys: Collection[int]) -> dict[int, Win
 
 def windows(view: View, generation: int, keys: Collection[int]) -> dict[int, Windows]:
     """The vectors of those of these memories that have any."""
+    if view.copy:
+        return view.copy.windows(keys)
     found = view.run(_WINDOWS, keys=keys, generation=generation).all() if keys else ()
     return {key: vectors.decode(data, count) for key, count, data in found}
 
@@ -52,6 +68,8 @@ def neighbours(
     view: View, keys: Collection[int], distances: tuple[int, ...]
 ) -> dict[int, Sequence[int | None]]:
     """For each memory, the keys at these distances from it in its thread. -1 is the one before."""
+    if view.copy:
+        return view.copy.neighbours(keys, distances)
     found = view.run(_neighbours(distances), keys=keys).all() if keys else ()
     return {row[0]: row[1:] for row in found}
 
@@ -60,6 +78,8 @@ def around(view: View, record: Record, count: int) -> tuple[list[Record], list[R
     """The members of a memory's thread just before it, and just after it, in written order."""
     if not (count and record.content.thread):
         return [], []
+    if view.copy:
+        return view.copy.around(record.key, count)
     thread = rows.CURRENT.where(
         schema.namespaces.c.name == record.namespace,
         schema.namespaces.c.record_kind == record.record_kind,
@@ -86,6 +106,11 @@ def types_in_scope(view: View, batch_size: int) -> Iterator[dict[int, str]]:
 
 def generation_exists(view: View, generation: int) -> bool:
     return any(each.key == generation for each in generations.read(view.connection))
+
+
+def _facts(*columns: Any) -> Facts:
+    """From the columns of `_FACTS`."""
+    return Facts._make((*columns[:-1], shape.of(columns[-1])))
 
 
 @functools.cache

@@ -12,6 +12,8 @@ from woodfrog import fields, namespaces
 from woodfrog.errors import Reason
 from woodfrog.fields import Kind
 from woodfrog_memory.ledger import rows, schema
+from woodfrog_memory.ledger.copies.copy import NEVER, Copy
+from woodfrog_memory.ledger.copies.in_scope import InScope
 from woodfrog_memory.ledger.lookup import marks
 from woodfrog_memory.ledger.reading import predicates
 from woodfrog_memory.ledger.sql import among_parameter
@@ -21,8 +23,6 @@ from woodfrog_memory.model.records import Record
 
 # A page stops growing here, which keeps it within gRPC's default receive limit of 4 MiB.
 PAGE_BYTES = 2 << 20
-# Later than any time that a memory can have.
-_NEVER = 1 << 62
 
 _memory, _namespaces, _totals = schema.memories.c, schema.namespaces, schema.keyword_totals
 
@@ -65,7 +65,7 @@ def holds(memory: sa.ColumnCollection[str, Any]) -> sa.ColumnElement[bool]:
 
 
 def _end(memory: sa.ColumnCollection[str, Any]) -> sa.ColumnElement[int]:
-    return sa.func.coalesce(memory.valid_until, sa.literal_column(str(_NEVER)))
+    return sa.func.coalesce(memory.valid_until, sa.literal_column(str(NEVER)))
 
 
 def in_tree(prefix: str) -> sa.ColumnElement[bool]:
@@ -97,20 +97,28 @@ class View:
         #: For BM25: how many undeleted memories these namespaces hold, and how many terms.
         self.documents: int = sum(row.documents or 0 for row in found)
         self.length: int = sum(row.length or 0 for row in found)
-        self._parameters = {
+        self._parameters: dict[str, Any] = {
             "namespaces": self.namespace_keys,
             "space": scope.space,
             "now": records.now(),
-            "holding_at": -_NEVER if scope.holding_at is None else scope.holding_at,
-            "begun_by": _NEVER if scope.begun_by is None else scope.begun_by,
+            "holding_at": -NEVER if scope.holding_at is None else scope.holding_at,
+            "begun_by": NEVER if scope.begun_by is None else scope.begun_by,
         }
         # A search runs some statements several times, and building one costs more than running it.
         self._filtered: dict[tuple[Statement, bool], Statement] = {}
+        #: If this is set, `candidates.py` answers from it, even after the snapshot has ended.
+        self.copy: InScope | None = None
+
+    def answer_from(self, current: Copy) -> None:
+        """Use a copy that holds the view's namespaces as they are in its snapshot."""
+        bounds = {name: self._parameters[name] for name in ("now", "holding_at", "begun_by")}
+        passing = None if self.scope.filter is None else self.keys()
+        self.copy = InScope(current, space=self.scope.space, passing=passing, **bounds)
 
     def later(self, connection: sa.Connection) -> "View":
         """The same namespaces and statistics, in a later snapshot."""
         view = copy.copy(self)
-        view.connection = connection
+        view.connection, view.copy = connection, None
         return view
 
     def run(self, statement: Statement, **parameters: Any) -> sa.CursorResult[*tuple[Any, ...]]:
@@ -146,9 +154,13 @@ class View:
         return count
 
     def holds_any(self) -> bool:
+        if self.copy:
+            return self.copy.holds_any()
         return self.run(self.matching(_memory.key).limit(1)).first() is not None
 
     def keys(self, limit: int | None = None) -> list[int]:
+        if self.copy:
+            return self.copy.keys()[:limit]
         return list(self.run(self.matching(_memory.key).limit(limit)).scalars())
 
 

@@ -4,12 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
-from woodfrog_memory.model.candidates import Facts, Link
+from woodfrog_memory.model.candidates import Facts, Link, Shape
 from woodfrog_memory.search.legs.bm25 import TermScores
 from woodfrog_memory.search.signals.words import Words
 from woodfrog_memory.text.intent import Intent
 from woodfrog_memory.text.periods import Period
-from woodfrog_memory.text.shape import Shape
 
 #: A number for each of some memories, by key.
 Scores = Mapping[int, float]
