@@ -58,7 +58,7 @@ bench: $(READY) $(PEERS) ## Compare with Chroma and mem0 on the data set in DATA
 	$(MAKE) bench-runtimes
 
 bench-runtimes: $(READY) $(PEERS) ## Measure each instruction set, other encoders and a busy host
-	$(BIN)/python -m benchmarks.runtimes cpus $(DATA)
+	$(BIN)/python -m benchmarks.speed $(DATA)
 	$(BIN)/python -m benchmarks.runtimes encoders $(DATA)
 	$(BIN)/python -m benchmarks.runtimes busy $(DATA)
 

@@ -22,7 +22,7 @@ from benchmarks.running import embedder_address, milliseconds, peak_megabytes, t
 from woodfrog import Client
 
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-_PEERS = {"Chroma": "Chroma", "mem0": "Mem0"}
+_PEERS = {"Chroma": "Chroma", "LanceDB": "LanceDB", "mem0": "Mem0"}
 _TURN = 32
 
 Search = Callable[[Question], tuple[list[str], float]]

@@ -6,6 +6,7 @@ import json
 import subprocess
 import time
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from benchmarks.dataset import Dataset, Question
@@ -33,15 +34,20 @@ def during_import(frog: Client, data: Dataset, folder: Path) -> dict[str, float]
 
 
 async def throughput(target: str, questions: Sequence[Question], clients: int) -> dict[str, float]:
+    """Each caller has a connection of its own. A degraded answer ends the benchmark."""
     waiting, seconds = itertools.cycle(questions), []
 
-    async def ask() -> None:
-        async with AsyncClient(target) as frog:
-            while (began := time.perf_counter()) < started + _SECONDS:
-                question = next(waiting)
-                await frog.search(question.query, namespace=question.namespace, on_degraded="fail")
-                seconds.append(time.perf_counter() - began)
+    async def ask(frog: AsyncClient) -> None:
+        while (began := time.perf_counter()) < started + _SECONDS:
+            question = next(waiting)
+            await frog.search(question.query, namespace=question.namespace, on_degraded="fail")
+            seconds.append(time.perf_counter() - began)
 
-    started = time.perf_counter()
-    await asyncio.gather(*(ask() for _ in range(clients)))
-    return {"searches/s": len(seconds) / (time.perf_counter() - started), **milliseconds(seconds)}
+    async with AsyncExitStack() as held:
+        frogs = [await held.enter_async_context(AsyncClient(target)) for _ in range(clients)]
+        for frog in frogs:
+            await frog.count()  # connects
+        started = time.perf_counter()
+        await asyncio.gather(*map(ask, frogs))
+        elapsed = time.perf_counter() - started
+    return {"searches/s": len(seconds) / elapsed, **milliseconds(seconds)}

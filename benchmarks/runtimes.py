@@ -1,4 +1,4 @@
-"""The embedder's runtimes: on each instruction set, on other encoders, and on a busy host."""
+"""The embedder's runtimes: on other encoders, and on a busy host."""
 
 import subprocess
 import sys
@@ -15,7 +15,6 @@ import psutil
 import torch
 import typer
 
-from benchmarks.compare import Run, ours, theirs
 from benchmarks.dataset import Dataset
 from benchmarks.embedding import embed
 from benchmarks.peer import peer
@@ -30,8 +29,8 @@ from woodfrog_embedder.backends.local.int8.building import TARGETS
 
 MPNET = "sentence-transformers/all-mpnet-base-v2"
 MODERNBERT = "ibm-granite/granite-embedding-small-english-r2"
-_CPU = torch.cpu.get_capabilities()
-_TARGETS = [name for name in TARGETS if name in instructions.usable(_CPU, "auto")]
+CPU = torch.cpu.get_capabilities()
+TARGETS_HERE = [name for name in TARGETS if name in instructions.usable(CPU, "auto")]
 _ROUNDS, _SPINNERS_PER_CORE = 4, 4
 
 Folder = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The data set.")]
@@ -54,42 +53,6 @@ def started(*flags: str, **options: object) -> Iterator[Client]:
 
 
 @app.command()
-def cpus(
-    folder: Folder,
-    only: Only = None,
-    max_isa: Annotated[list[str] | None, typer.Option(help="By default, each one here.")] = None,
-    against: Annotated[Path | None, typer.Option(help="Another version's `woodfrog`.")] = None,
-) -> None:
-    """Woodfrog and Chroma, both held to each instruction set for which there is a kernel."""
-    data, report = Dataset.read(folder, only or ()), Report("cpus")
-    for target in max_isa or _TARGETS:
-        run, held = Run(data), instructions.torch_variables(_CPU, target)
-        with ExitStack() as stack:
-            frogs, peers = {"Woodfrog": stack.enter_context(started("--max-isa", target))}, {}
-            if against:
-                frogs["The other version"] = stack.enter_context(started(program=[against]))
-            else:
-                home = stack.enter_context(scratch())
-                peers["Chroma"] = stack.enter_context(peer("Chroma", home, env=held))
-            run.ingest(frogs, peers)
-            run.ask(
-                {n: ours(f) for n, f in frogs.items()} | {n: theirs(p) for n, p in peers.items()}
-            )
-        own = run.results["Woodfrog"]
-        rows = {
-            name: {
-                "recall@10": data.recall(result.answers, 10),
-                **milliseconds(result.seconds),
-                "memories/s": len(data.rows) / result.ingest_seconds,
-                "search ratio": f"{median(result.seconds) / median(own.seconds):.2f}",
-                "import ratio": f"{result.ingest_seconds / own.ingest_seconds:.2f}",
-            }
-            for name, result in run.results.items()
-        }
-        report.table(target, rows)
-
-
-@app.command()
 def encoders(
     folder: Folder,
     model: Annotated[list[str] | None, typer.Option(help="By default, two kinds.")] = None,
@@ -106,7 +69,7 @@ def encoders(
                 f"Woodfrog, {target}": embedder_address(
                     stack.enter_context(started("--model", name, "--max-isa", target))
                 )
-                for target in _TARGETS
+                for target in TARGETS_HERE
             }
             for turn in range(_ROUNDS):
                 for system, address in addresses.items():
@@ -144,7 +107,7 @@ def busy(folder: Folder) -> None:
     data, report = Dataset.read(folder, ()), Report("busy")
     namespace, rows = next(iter(data.memories.items()))
     queries = [question.query for question in data.questions if question.namespace == namespace]
-    runtimes = {f"int8 kernel, {target}": ("--max-isa", target) for target in _TARGETS}
+    runtimes = {f"int8 kernel, {target}": ("--max-isa", target) for target in TARGETS_HERE}
     runtimes["torch with int8 layers"] = ("--model", MODERNBERT)
     runtimes["plain float32 torch"] = ("--runtime", "plain")
     table = {}

@@ -118,9 +118,45 @@ class Chroma(SentenceTransformers):
         self.queries.append(self.model.encode([query], prompt=QUERY, normalize_embeddings=True))
         return self.collections[namespace].query(self.queries[-1], n_results=10)["ids"][0]
 
+    def add_one(self, namespace: str, row: dict[str, Any]) -> None:
+        """With no check for duplicates, since Chroma has none."""
+        vectors = self.model.encode([row["text"]], prompt=PASSAGE, normalize_embeddings=True)
+        self.collections[namespace].add([row["id"]], vectors, documents=[row["text"]])
+
     def save_vectors(self, path: str) -> None:
         """They are the reference that Woodfrog's lower precision is judged by."""
         np.savez(path, documents=np.vstack(self.documents), queries=np.vstack(self.queries))
+
+
+class LanceDB(SentenceTransformers):
+    """Its default hybrid search, in its caller's process, with a table for each namespace."""
+
+    def __init__(self, folder: Path) -> None:
+        import lancedb
+
+        super().__init__(folder)
+        self.database, self.tables = lancedb.connect(folder / "lancedb"), {}
+
+    def add(self, namespace: str, rows: Rows) -> None:
+        from lancedb.index import FTS
+
+        texts = [row["text"] for row in rows]
+        vectors = self.model.encode(texts, prompt=PASSAGE, normalize_embeddings=True)
+        data = [
+            {"id": row["id"], "text": row["text"], "vector": vector}
+            for row, vector in zip(rows, vectors, strict=True)
+        ]
+        if namespace in self.tables:
+            self.tables[namespace].add(data)
+        else:
+            name = hashlib.sha256(namespace.encode()).hexdigest()
+            self.tables[namespace] = self.database.create_table(name, data)
+        self.tables[namespace].create_index("text", config=FTS(), replace=True)
+
+    def search(self, namespace: str, query: str) -> list[str]:
+        (vector,) = self.model.encode([query], prompt=QUERY, normalize_embeddings=True)
+        asked = self.tables[namespace].search(query_type="hybrid").vector(vector).text(query)
+        return asked.limit(10).to_arrow()["id"].to_pylist()
 
 
 class Mem0:

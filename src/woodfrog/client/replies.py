@@ -12,10 +12,11 @@ So a new field needs no code here. One that the message lacks fails when this mo
 import json
 from collections.abc import Callable
 from dataclasses import is_dataclass
-from datetime import UTC, datetime
-from operator import attrgetter
+from datetime import UTC, datetime, timedelta
 from types import NoneType
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
+
+from google.protobuf.message_factory import GetMessageClass
 
 from woodfrog import recalled, records
 from woodfrog.v1 import memory_pb2 as pb
@@ -23,36 +24,59 @@ from woodfrog.v1 import supervisor_pb2
 
 T = TypeVar("T")
 _Convert = Callable[[Any], Any]
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def _reader(record: type[T], descriptor: Any) -> Callable[[Any], T]:
     """A function that makes a `record` from a message that `descriptor` describes."""
-    getters = [
-        (name, _getter(descriptor, name, kind)) for name, kind in get_type_hints(record).items()
-    ]
-    return lambda message: record(**{name: get(message) for name, get in getters})
+    sources = {
+        name: _source(descriptor, name, kind) for name, kind in get_type_hints(record).items()
+    }
+    readers = {source.field.name: (name, source.convert) for name, source in sources.items()}
+    blank = GetMessageClass(descriptor)()
+    unset = {name: source.unset(blank) for name, source in sources.items()}
+    # No two records may share a list or a dict.
+    fresh = [(name, type(value)) for name, value in unset.items() if isinstance(value, list | dict)]
+
+    # A search's reply has hundreds of fields, and most are unset. So only those that are set are
+    # read, and they go straight into the record, whose frozen `__init__` is several times slower.
+    def read(message: Any) -> T:
+        made = object.__new__(record)
+        values = vars(made)
+        values.update(unset)
+        for name, empty in fresh:
+            values[name] = empty()
+        for field, value in message.ListFields():
+            if reader := readers.get(field.name):
+                name, convert = reader
+                values[name] = convert(value) if convert else value
+        return made
+
+    return read
 
 
-def _getter(descriptor: Any, name: str, kind: Any) -> _Convert:
-    """A function that reads one field of a record from a message."""
+class _Source(NamedTuple):
+    """Where one field of a record comes from."""
+
+    field: Any
+    convert: _Convert | None
+    optional: bool
+
+    def unset(self, blank: Any) -> Any:
+        value = getattr(blank, self.field.name)
+        return None if self.optional else self.convert(value) if self.convert else value
+
+
+def _source(descriptor: Any, name: str, kind: Any) -> _Source:
     available = descriptor.fields_by_name
-    if f"{name}_json" in available:
-        text = attrgetter(f"{name}_json")
-        return lambda message: json.loads(text(message)) if text(message) else {}
+    if field := available.get(f"{name}_json"):
+        return _Source(field, lambda text: {} if text in ("", "{}") else json.loads(text), False)
     source = name if name in available else name.removesuffix("_seconds")
     if source not in available:
         raise TypeError(f"the message {descriptor.name} has no field for the record's {name!r}")
     optional = NoneType in get_args(kind)
-    convert, raw = (
-        _converter(available[source], get_args(kind)[0] if optional else kind),
-        attrgetter(source),
-    )
-    get: _Convert = (lambda message: convert(raw(message))) if convert else raw
-    if not optional:
-        return get
-    if available[source].has_presence:
-        return lambda message: get(message) if message.HasField(source) else None
-    return lambda message: get(message) or None
+    convert = _converter(available[source], get_args(kind)[0] if optional else kind)
+    return _Source(available[source], convert, optional)
 
 
 def _converter(field: Any, kind: Any) -> _Convert | None:
@@ -62,14 +86,14 @@ def _converter(field: Any, kind: Any) -> _Convert | None:
         each = _converter(field, get_args(kind)[0])
         return (lambda values: [each(value) for value in values]) if each else list
     if origin is dict:
-        return lambda entries: dict(sorted(entries.items()))
+        return lambda entries: {key: entries[key] for key in sorted(entries)}
     if origin is Literal and field.enum_type:
         # The first value of every enum is PREFIX_UNSPECIFIED.
         prefix = field.enum_type.values[0].name.removesuffix("UNSPECIFIED")
         names = {v.number: v.name.removeprefix(prefix).lower() for v in field.enum_type.values}
         return names.__getitem__
     if kind is datetime:
-        return lambda stamp: stamp.ToDatetime(UTC)
+        return lambda stamp: _EPOCH + timedelta(0, stamp.seconds, stamp.nanos // 1000)
     if isinstance(kind, type) and is_dataclass(kind):
         return _reader(kind, field.message_type)
     if field.message_type and field.message_type.name == "Duration":
@@ -107,7 +131,7 @@ supervisor_status = _reader(
     records.SupervisorStatus, supervisor_pb2.SupervisorServiceGetStatusResponse.DESCRIPTOR
 )
 _skipped = _reader(records.Skipped, pb.Skipped.DESCRIPTOR)
-_outcome = _getter(pb.WriteResult.DESCRIPTOR, "outcome", records.Outcome)
+_outcome: Any = _source(pb.WriteResult.DESCRIPTOR, "outcome", records.Outcome).convert
 
 
 def batch_added(reply: pb.BatchAddMemoriesResponse | pb.AddMessagesResponse) -> records.BatchAdded:
@@ -115,7 +139,7 @@ def batch_added(reply: pb.BatchAddMemoriesResponse | pb.AddMessagesResponse) -> 
     return records.BatchAdded(
         results=[
             records.Written(
-                memory=memory(each.memory), outcome=_outcome(each), indexed=reply.indexed
+                memory=memory(each.memory), outcome=_outcome(each.outcome), indexed=reply.indexed
             )
             for each in reply.results
         ],

@@ -41,6 +41,7 @@ def test_every_job_is_listed_and_succeeds(new_stack):
         "backup_schedule",
         "erase",
         "gauges",
+        "idle_copies",
         "index_cleanup",
         "indexing",
         "keyword_refresh",

@@ -36,6 +36,13 @@ class Facts(NamedTuple):
     shape: Shape
 
 
+class Few(NamedTuple):
+    """Every memory that a narrow filter leaves."""
+
+    keys: Sequence[int]
+    vector_keys: Sequence[int]
+
+
 class Link(NamedTuple):
     """Two memories that are near each other in a thread."""
 

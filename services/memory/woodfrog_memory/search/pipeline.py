@@ -19,9 +19,13 @@ from woodfrog_memory.search.legs import vector
 from woodfrog_memory.search.query import Query
 from woodfrog_memory.search.sources import Sources
 from woodfrog_memory.search.state import Search
+from woodfrog_memory.text import passages
 
 Stage = Callable[[Search, Sources], Awaitable[Search]]
 LedgerStage = Callable[[Search, View], Search]
+
+# Measured: ranking and reading this many short hits takes about a millisecond.
+_BRIEF_LIMIT = 30
 
 _BEGIN = (stages.interpret_query, stages.survey_scope, stages.match_keywords)
 
@@ -66,8 +70,13 @@ def _in_snapshot(*group: LedgerStage) -> Stage:
 def _while_embedding(other: Stage) -> Stage:
     """Embed the query, and run another stage in the meantime."""
 
+    async def second(search: Search, sources: Sources) -> Search:
+        # The embedder takes longer, so its request leaves before a thread competes for the GIL.
+        await asyncio.sleep(0)
+        return await other(search, sources)
+
     async def stage(search: Search, sources: Sources) -> Search:
-        embedded, done = await asyncio.gather(_embed(search, sources), other(search, sources))
+        embedded, done = await asyncio.gather(_embed(search, sources), second(search, sources))
         return done._replace(
             vector=embedded.vector,
             unrelated=embedded.unrelated,
@@ -85,6 +94,8 @@ def _after_vector_leg(*group: LedgerStage) -> Stage:
             return await _in_snapshot(*group)(search, sources)
         if search.view.copy:
             work = partial(_apply, search.view, (stages.scan_copy, *group), search)
+            if _is_brief(search.query, search.view):
+                return work()
             return await sources.database.compute_for(search.query.scope.tenant, work)
         return await vector.find(
             sources,
@@ -92,9 +103,16 @@ def _after_vector_leg(*group: LedgerStage) -> Stage:
             search.vector,
             search.depth,
             then=lambda view, leg: _apply(view, group, stages.add_vector_leg(search, view, leg)),
+            among=search.few.vector_keys if search.few else None,
         )
 
     return stage
+
+
+def _is_brief(query: Query, view: View) -> bool:
+    """Whether the last stages cost so little that the event loop can run them itself."""
+    short = view.copy is not None and view.copy.longest <= passages.SIZE
+    return short and query.limit <= _BRIEF_LIMIT and not (query.budget or query.diversity)
 
 
 async def _embed(search: Search, sources: Sources) -> Search:

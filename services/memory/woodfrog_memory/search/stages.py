@@ -25,7 +25,8 @@ def survey_scope(search: Search, view: View) -> Search:
     if search.copies and search.index_position is not None:
         search.copies.attach(view, search.generation)
     found = coverage.of(view, search.generation, search.index_position)
-    return search._replace(view=view, coverage=found)
+    few = candidates.few_in_scope(view, search.generation)
+    return search._replace(view=view, coverage=found, few=few)
 
 
 def match_keywords(search: Search, view: View) -> Search:
@@ -39,7 +40,8 @@ def fall_back_on_keywords(search: Search, view: View) -> Search:
 
 
 def _add_keyword_leg(search: Search, view: View) -> Search:
-    leg, term_scores = keyword.find(view, search.query.text, search.depth, search.time_terms)
+    among = search.few.keys if search.few else None
+    leg, term_scores = keyword.find(view, search.query.text, search.depth, search.time_terms, among)
     facts = {**search.facts, **leg.facts}
     return search._replace(keyword_leg=leg.ranked, term_scores=term_scores, facts=facts)
 

@@ -9,7 +9,7 @@ from woodfrog_memory.ledger.copies.cache import Copies
 from woodfrog_memory.ledger.embeddings.coverage import Coverage
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.ledger.reading.reads import View
-from woodfrog_memory.model.candidates import Facts, Ranked
+from woodfrog_memory.model.candidates import Facts, Few, Ranked
 from woodfrog_memory.search.context.layout import Selection
 from woodfrog_memory.search.fusion import Scored, Tally
 from woodfrog_memory.search.legs.bm25 import TermScores
@@ -48,6 +48,8 @@ class Search(NamedTuple):
     #: The namespaces in scope, with their keyword statistics. Its snapshot has ended.
     view: View | None = None
     coverage: Coverage = Coverage()
+    #: Set if the filter is known to be narrow. The legs then look only among these.
+    few: Few | None = None
 
     keyword_leg: Ranked = ()
     term_scores: TermScores = TermScores()

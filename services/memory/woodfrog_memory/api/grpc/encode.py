@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
+from operator import attrgetter
 from typing import Any
 
 import psutil
@@ -32,18 +33,31 @@ OUTCOMES = {
 _SET_ASIDE = {State.REJECTED: Reason.TEXT_REJECTED, State.QUARANTINED: Reason.TEXT_QUARANTINED}
 _VERSION = version("woodfrog")
 
-_OF_RECORD = [field.attribute for field in (*fields.IDENTITY, *fields.BOOKKEEPING)]
-_OF_CONTENT = [field.attribute for field in fields.CONTENT]
-_TIMES = [field.attribute for field in fields.ALL.values() if field.kind is fields.Kind.TIME]
+_OF_RECORD = (*fields.IDENTITY, *fields.BOOKKEEPING)
+_of_record = attrgetter(*(field.attribute for field in _OF_RECORD))
+_of_content = attrgetter(*(field.attribute for field in fields.CONTENT))
+_FIELDS = [(field.attribute, field.kind) for field in (*_OF_RECORD, *fields.CONTENT)]
+_TIME, _NAMES = fields.Kind.TIME, fields.Kind.NAMES
 
 
 def memory(record: Record) -> pb.Memory:
-    values = {name: getattr(record, name) for name in _OF_RECORD}
-    for name in _OF_CONTENT:
-        values[name] = getattr(record.content, name)
-    for name in _TIMES:
-        values[name] = time(values[name])
-    return pb.Memory(**values)
+    return _fill(pb.Memory(), record)
+
+
+def _fill(message: pb.Memory, record: Record) -> pb.Memory:
+    """Set a message's fields in place, which spares a reply one copy of each."""
+    values = (*_of_record(record), *_of_content(record.content))
+    for (name, kind), value in zip(_FIELDS, values, strict=True):
+        if value is None or value in ("", ()):
+            continue
+        if kind is _TIME:
+            stamp = getattr(message, name)
+            stamp.seconds, stamp.nanos = value // MICROS, value % MICROS * 1000
+        elif kind is _NAMES:
+            getattr(message, name).extend(value)
+        else:
+            setattr(message, name, value)
+    return message
 
 
 def written(result: Written) -> dict[str, Any]:
@@ -89,24 +103,25 @@ def batch_added(batch: BatchAdded) -> pb.BatchAddMemoriesResponse:
 
 
 def answer(found: Answer) -> pb.SearchMemoriesResponse:
-    hits = [
-        pb.Hit(
-            memory=memory(hit.record),
-            score=sum(hit.parts.values()),
-            explanation=pb.Explanation(
-                parts={name: part for name, part in hit.parts.items() if part},
-                keyword_rank=hit.keyword_rank,
-                vector_rank=hit.vector_rank,
-                similarity=hit.similarity,
-            ),
-            before=map(memory, hit.before),
-            after=map(memory, hit.after),
-            passage=passage(hit.record, hit.passage),
-            relevance=hit.relevance,
-        )
-        for hit in found.hits
-    ]
-    return pb.SearchMemoriesResponse(hits=hits, **coverage(found.problems, found.coverage))
+    reply = pb.SearchMemoriesResponse(**coverage(found.problems, found.coverage))
+    for hit in found.hits:
+        made = reply.hits.add(score=sum(hit.parts.values()), relevance=hit.relevance)
+        _fill(made.memory, hit.record)
+        why, part = made.explanation, made.passage
+        why.keyword_rank, why.vector_rank = hit.keyword_rank, hit.vector_rank
+        if hit.similarity is not None:
+            why.similarity = hit.similarity
+        parts = why.parts
+        for name, value in hit.parts.items():
+            if value:
+                parts[name] = value
+        part.start, part.end = start, end = hit.passage
+        part.text = hit.record.content.text[start:end]
+        for record in hit.before:
+            _fill(made.before.add(), record)
+        for record in hit.after:
+            _fill(made.after.add(), record)
+    return reply
 
 
 def passage(record: Record, part: Passage) -> pb.Passage:

@@ -31,7 +31,10 @@ class Copy:
     def __init__(self, items: Sequence[Item], windows: Sequence[Windows | None]) -> None:
         self.items = items
         self.size = sum(item.size for item in items)
-        self.rows = {item.facts.key: row for row, item in enumerate(items)}
+        #: The length of the longest text, in bytes.
+        self.longest = max((item.facts.length for item in items), default=0)
+        self.keys = [item.facts.key for item in items]
+        self.rows = {key: row for row, key in enumerate(self.keys)}
         contents = [item.record.content for item in items]
         self.moments = _times(item.facts.moment for item in items)
         self.expire_times = _times(content.expire_time for content in contents)

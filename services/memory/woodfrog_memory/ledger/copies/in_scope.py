@@ -26,7 +26,7 @@ class InScope:
         passing: Collection[int] | None,
     ) -> None:
         """`passing` has the keys that pass the scope's filter, if there is one."""
-        self._copy = copy
+        self._copy, self.longest = copy, copy.longest
         holds = (copy.expire_times > now) & (copy.end_times > holding_at)
         holds &= copy.moments <= begun_by
         wanted = holds if copy.space_names == {space} else holds & (copy.spaces == space)
@@ -50,7 +50,7 @@ class InScope:
             good = cosines >= np.partition(cosines, -count)[-count]
             cosines, places = cosines[good], places[good]
         order = np.argsort(-cosines, kind="stable")[:count]
-        keys = [copy.items[row].facts.key for row in copy.embedded[places[order]].tolist()]
+        keys = [copy.keys[row] for row in copy.embedded[places[order]].tolist()]
         return list(zip(keys, cosines[order].tolist(), strict=True))
 
     def keys(self) -> list[int]:
@@ -60,8 +60,8 @@ class InScope:
         return any(self._wanted)
 
     def by_key(self, keys: Collection[int]) -> dict[int, Facts]:
-        items, wanted = self._copy.items, self._wanted
-        return {key: items[row].facts for key, row in self._rows(keys) if wanted[row]}
+        items, rows, wanted = self._copy.items, self._copy.rows, self._wanted
+        return {key: items[rows[key]].facts for key in keys if key in rows and wanted[rows[key]]}
 
     def records(self, keys: Collection[int]) -> dict[int, Record]:
         return {key: self._copy.items[row].record for key, row in self._rows(keys)}
@@ -73,14 +73,14 @@ class InScope:
     def neighbours(
         self, keys: Collection[int], distances: Sequence[int]
     ) -> dict[int, Sequence[int | None]]:
-        items, reach = self._copy.items, max(map(abs, distances))
+        all_keys, reach = self._copy.keys, max(map(abs, distances))
         found: dict[int, Sequence[int | None]] = {}
         for key, row in self._rows(keys):
-            sides = self._beside(row, -1, reach), self._beside(row, +1, reach)
-            found[key] = [
-                items[side[abs(n) - 1]].facts.key if abs(n) <= len(side := sides[n > 0]) else None
-                for n in distances
-            ]
+            near: list[int | None] = [None] * (2 * reach + 1)
+            for step in (-1, +1):
+                for far, other in enumerate(self._beside(row, step, reach), 1):
+                    near[step * far] = all_keys[other]
+            found[key] = [near[distance] for distance in distances]
         return found
 
     def around(self, key: int, count: int) -> tuple[list[Record], list[Record]]:

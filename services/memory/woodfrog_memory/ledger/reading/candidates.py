@@ -15,12 +15,15 @@ from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.ledger.reading import reads
 from woodfrog_memory.ledger.reading.reads import Statement, View
 from woodfrog_memory.ledger.sql import among_parameter
-from woodfrog_memory.model.candidates import Facts
+from woodfrog_memory.model.candidates import Facts, Few
 from woodfrog_memory.model.records import Record
 from woodfrog_memory.text import shape
 
 _memories, _vectors = schema.memories, schema.vectors
 _memory = _memories.c
+
+# Guessed: listing and scoring this many memories costs about as much as asking the indexes twice.
+_FEW = 1000
 
 
 def by_key(view: View, keys: Collection[int]) -> dict[int, Facts]:
@@ -98,6 +101,14 @@ def vectors_in_scope(view: View, generation: int) -> list[int]:
     return list(view.run(query.where(_vectors.c.generation + 0 == generation)).scalars())
 
 
+def few_in_scope(view: View, generation: int) -> Few | None:
+    """All the memories in scope, if an index shows quickly that the filter leaves few."""
+    if view.copy or view.documents <= _FEW or not view.is_narrow(_FEW):
+        return None
+    keys = view.keys()
+    return Few(keys, list(view.run(_VECTOR_KEYS, keys=keys, generation=generation).scalars()))
+
+
 def types_in_scope(view: View, batch_size: int) -> Iterator[dict[int, str]]:
     """The type of every memory in scope, by key, in batches and in written order."""
     found = view.run(view.matching(_memory.key, _memory.type).order_by(_memory.key))
@@ -148,6 +159,7 @@ _WINDOWS = sa.select(_vectors.c.memory_key, _vectors.c.windows, _vectors.c.data)
     among_parameter(_vectors.c.memory_key, "keys"),
     _vectors.c.generation + 0 == sa.bindparam("generation"),
 )
+_VECTOR_KEYS = _WINDOWS.with_only_columns(_vectors.c.key)
 _BY_KEY = _in_scope(sa.select(*_FACTS).where(among_parameter(_memory.key, "keys")))
 _BY_VECTOR = _in_scope(
     sa.select(_vectors.c.key, *_FACTS)

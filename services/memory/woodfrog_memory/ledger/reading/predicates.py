@@ -36,7 +36,8 @@ def to_sql(node: Filter, finding: bool, namespace_size: int) -> Predicate:
     # Each required condition that finds is a join, and PostgreSQL can order many joins so badly
     # that a count takes minutes. So only a few find, equalities first, and the others check.
     required = sorted(_required(node, True), key=lambda each: each.operator is not Operator.IN)
-    checking = set(map(id, required[_MOST_JOINS:]))
+    joins = [each for each in required if each.field in attributes.FIELDS]
+    checking = set(map(id, joins[_MOST_JOINS:]))
 
     def holds(node: Filter, truth: bool) -> Predicate:
         """A negation is pushed down to the leaves, because nested NOTs overflow SQLite's parser."""
@@ -56,6 +57,25 @@ def to_sql(node: Filter, finding: bool, namespace_size: int) -> Predicate:
     return holds(node, True)
 
 
+def sieves(node: Filter) -> list[sa.Select[*tuple[Any, ...]]]:
+    """Queries that each read one index, and give a row at least for every memory that matches.
+
+    Unlike the whole filter, they cost next to nothing if they are stopped early. Like it, they
+    search the namespaces that the parameter :namespaces lists.
+    """
+    required = sorted(_required(node, True), key=lambda each: each.operator is not Operator.IN)
+    found = []
+    for condition in [each for each in required if len(each.values) <= _FEW_VALUES][:_MOST_JOINS]:
+        if condition.field in attributes.FIELDS:
+            table, tests = schema.attributes, [_on_entries(condition, _FEW_VALUES)]
+        else:  # with both ends of a range
+            same = [each for each in required if each.field == condition.field]
+            table, tests = schema.memories, list(map(_on_column, same))
+        in_scope = among_parameter(table.c.namespace_key, "namespaces")
+        found.append(sa.select(table.c.namespace_key).where(in_scope, *tests))
+    return found
+
+
 def uses_attributes(node: Filter) -> bool:
     if isinstance(node, Condition):
         return node.field in attributes.FIELDS
@@ -63,9 +83,9 @@ def uses_attributes(node: Filter) -> bool:
 
 
 def _required(node: Filter, truth: bool) -> Iterator[Condition]:
-    """The conditions on attributes that must be true for `node` to have this truth value."""
+    """The conditions that must be true for `node` to have this truth value."""
     if isinstance(node, Condition):
-        if truth and node.field in attributes.FIELDS:
+        if truth:
             yield node
     elif isinstance(node, AnyOf) != truth or len(node.members) == 1:
         for each in node.members:
@@ -85,13 +105,12 @@ def _on_column(condition: Condition) -> Predicate:
     return sa.or_(equal, column.is_(None)) if "" in values else equal
 
 
-def _on_attributes(condition: Condition, finding: bool, namespace_size: int) -> Predicate:
-    table, path = schema.attributes, (condition.field, *condition.path)
-    entry = table.c.entry
+def _on_entries(condition: Condition, most_lookups: int) -> Predicate:
+    entry, path = schema.attributes.c.entry, (condition.field, *condition.path)
     if condition.operator is Operator.IN:
         wanted = attributes.of_values(path, condition.values)
         test: Predicate = entry.in_(wanted)
-        if len(wanted) > max(_FEW_VALUES, namespace_size if finding else 0):
+        if len(wanted) > most_lookups:
             # The database would look up every value, for each namespace or even each memory. It is
             # quicker to read the path's entries. Wrapping the column keeps its index out of it.
             unindexed = sa.func.coalesce(entry, entry, type_=schema.Bytes)
@@ -105,7 +124,12 @@ def _on_attributes(condition: Condition, finding: bool, namespace_size: int) -> 
         beyond = _RANGES[condition.operator](entry, attributes.entry(path, condition.values[0]))
         rising = condition.operator in (Operator.GT, Operator.GTE)
         test = beyond & (entry < high if rising else entry >= low)
-    key = schema.memories.c.key
+    return test
+
+
+def _on_attributes(condition: Condition, finding: bool, namespace_size: int) -> Predicate:
+    table, key = schema.attributes, schema.memories.c.key
+    test = _on_entries(condition, max(_FEW_VALUES, namespace_size if finding else 0))
     if finding:
         in_scope = among_parameter(table.c.namespace_key, "namespaces")
         return key.in_(sa.select(table.c.memory_key).where(in_scope, test))

@@ -153,6 +153,11 @@ class View:
         count: int = self.run(self.matching(sa.func.count())).scalar_one()
         return count
 
+    def is_narrow(self, most: int) -> bool:
+        """True only if the filter leaves at most this many memories. It never reads many more."""
+        sieves = [] if self.scope.filter is None else predicates.sieves(self.scope.filter)
+        return any(self.run(sieve.offset(most).limit(1)).first() is None for sieve in sieves)
+
     def holds_any(self) -> bool:
         if self.copy:
             return self.copy.holds_any()

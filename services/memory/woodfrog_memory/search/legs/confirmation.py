@@ -3,7 +3,8 @@
 The indexes know nothing of filters or expiry. So a leg first takes its index's best matches, and
 has the ledger check those, which is enough for a broad filter. If too few pass, it tries once more
 with a longer list. If that fails too, the filter is narrow: the ledger lists all that the filter
-allows, and the index is asked for the best among those.
+allows, and the index is asked for the best among those. A search starts with that last step if
+an index of the ledger has already shown that the filter is narrow.
 """
 
 from collections.abc import Mapping

@@ -22,18 +22,30 @@ _FEW_MEMORIES = 2000
 
 
 def find(
-    view: View, query: str, depth: int, well_spelt: Collection[str] = ()
+    view: View,
+    query: str,
+    depth: int,
+    well_spelt: Collection[str] = (),
+    among: Sequence[int] | None = None,
 ) -> tuple[Leg, bm25.TermScores]:
-    """The best `depth` matches in scope, and the scores of every match that was looked at."""
+    """The best `depth` matches in scope, and the scores of every match that was looked at.
+
+    `among` has the keys of all the memories in scope, if they are few and already known.
+    """
     telling, stop_words = terms.of_query(query)
     # Stop words count only when the query has no other term.
     wanted = (telling or stop_words)[:_MOST_TERMS]
     if not (view.namespace_keys and wanted):
         return Leg(), bm25.TermScores()
     wanted = _without_absent_guesses(view, wanted, query)
-    matches = _score_likely(view, wanted, depth)
+    matches = (
+        _score_likely(view, wanted, depth) if among is None else _score_in(view, wanted, among)
+    )
     readings = slips.find(view, query, matches.by_term, well_spelt)
     matches = slips.added(view, matches, readings)
+    if among is not None:
+        found = matches.among(among).best(depth)
+        return confirmation.leg_of(found, _check(view, found), depth), matches.by_term
     if not matches.complete:
         found = matches.best(2 * depth)
         if len(passed := _check(view, found)) >= depth:
@@ -82,6 +94,10 @@ def _score_all(view: View, wanted: Sequence[str]) -> bm25.Matches:
     """Score every match in scope. If a filter leaves few memories, only theirs are read."""
     if len(keys := view.keys(_FEW_MEMORIES + 1)) > _FEW_MEMORIES:
         return _score(view, wanted, postings.in_namespaces(view, wanted))
+    return _score_in(view, wanted, keys)
+
+
+def _score_in(view: View, wanted: Sequence[str], keys: Sequence[int]) -> bm25.Matches:
     found = postings.in_memories(view, keys, wanted)
     return _score(view, wanted, found, postings.document_counts(view, wanted))
 

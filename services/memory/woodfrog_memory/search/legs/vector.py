@@ -26,12 +26,18 @@ class _Try:
 
 
 async def find(
-    source: VectorSource, scope: View, vector: Windows, depth: int, then: Callable[[View, Leg], T]
+    source: VectorSource,
+    scope: View,
+    vector: Windows,
+    depth: int,
+    then: Callable[[View, Leg], T],
+    among: Sequence[int] | None = None,
 ) -> T:
     """Find the closest `depth` memories, and return what `then` makes of them.
 
     It alternates between the index and the ledger, and holds no snapshot while the index works.
     `then` runs in the snapshot that confirmed the leg, which saves most searches a transaction.
+    `among` has the vector keys of all that is in scope, if they are few and already known.
     """
     first, second = confirmation.try_sizes(depth)
 
@@ -41,13 +47,13 @@ async def find(
             return then(view, confirmation.leg_of(found, passed, depth))
         if asked.count == first:
             return _Try(second)
-        if among := candidates.vectors_in_scope(view, source.generation):
-            return _Try(depth, among)
+        if every := candidates.vectors_in_scope(view, source.generation):
+            return _Try(depth, every)
         return then(view, Leg())
 
     if not scope.namespace_keys:
         return await snapshots.read(source.database, scope, then, Leg())
-    outcome: T | _Try = _Try(first)
+    outcome: T | _Try = _Try(first) if among is None else _Try(depth, among)
     while isinstance(asked := outcome, _Try):
         try:
             found = await source.nearest(vector, scope.namespace_keys, asked.count, asked.among)
