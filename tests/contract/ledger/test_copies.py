@@ -121,7 +121,7 @@ async def test_a_copy_follows_another_replica_and_answers_as_the_ledger_does(dat
 async def test_a_narrow_filter_goes_straight_to_its_memories(database, writer, monkeypatch):
     dice = random.Random(3)
     for n in range(80):
-        content = replace(random_content(dice), type="", tags=())
+        content = replace(random_content(dice), type="", tags=(), valid_until=None)
         content = content if n % 8 else replace(content, type="event", tags=("red",))
         with writer.writing(WHOLE_STORE) as connection:
             writes.add(connection, [Draft("a", f"m{n}", content)])

@@ -22,7 +22,10 @@ DOWN = ["INDEX_UNAVAILABLE"]
 
 @pytest.fixture
 def stack(new_stack):
-    stack = new_stack(batch_deadline=1, sweep_interval=0.2, delete_retention=0.1).start()
+    # A search of so small a namespace would not otherwise ask the index.
+    stack = new_stack(
+        search_cache_megabytes=0, batch_deadline=1, sweep_interval=0.2, delete_retention=0.1
+    ).start()
     stack.client.add_many(FACTS)
     stack.wait_until_whole()
     return stack
