@@ -88,7 +88,8 @@ def test_a_qdrant_server_that_never_answers_holds_up_neither_start_nor_reads_nor
 
 @pytest.mark.parametrize("serving", [True, False])
 def test_with_vectors_zeroed_every_answer_is_right_or_marked_and_it_is_rebuilt(new_stack, serving):
-    stack, words = new_stack(revalidate_interval=1).start(), [f"word{n}" for n in range(60)]
+    stack = new_stack(revalidate_interval=1, search_cache_megabytes=0).start()
+    words = [f"word{n}" for n in range(60)]
     stack.client.add_many([{"id": word, "text": word} for word in words], wait=True)
     if not serving:
         stack.memory.stop()

@@ -127,7 +127,7 @@ def test_a_scheduled_backup_fails_until_its_folder_exists(new_stack, tmp_path):
 
 
 def test_calls_that_wait_for_a_frozen_index_do_not_hold_up_the_ledger(new_stack):
-    stack = new_stack(query_deadline=30).start()
+    stack = new_stack(query_deadline=30, search_cache_megabytes=0).start()
     frog = stack.client
     frog.add("a dog", id="dog")
     (worker,) = psutil.Process(stack.memory.pid).children()
