@@ -127,6 +127,8 @@ class Reason(StrEnum):
         "The input is past a stated limit.")
     UNKNOWN_SPACE = ("UNKNOWN_SPACE", InvalidInputError, "INVALID_ARGUMENT",
         "No such space is configured.")
+    NO_EXTRACTOR = ("NO_EXTRACTOR", InvalidInputError, "FAILED_PRECONDITION",
+        "Fact extraction needs the settings extractor_url and extractor_model.")
     EXTRA_MISSING = ("EXTRA_MISSING", InvalidInputError, "FAILED_PRECONDITION",
         "This needs an extra that is not installed.")
 

@@ -111,6 +111,14 @@ class Superseded:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """The suggestion that `new` replaces `old`. It ends nothing until it is accepted."""
+
+    old: Memory
+    new: Memory
+
+
+@dataclass(frozen=True, kw_only=True)
 class Timeline:
     """A fact and the memories that came before and after it, oldest first."""
 
@@ -147,6 +155,8 @@ class MessagesAdded(BatchAdded):
     """The memory of each message, new or not, and what was left out."""
 
     skipped: list[Skipped]
+    #: How many were queued for fact extraction.
+    queued_count: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -414,6 +424,40 @@ class JobStatus:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ExtractionFailure:
+    """A message or a fact for which extraction has failed."""
+
+    namespace: str
+    id: str
+    #: It is no longer tried, until `retry_extraction` is called.
+    set_aside: bool
+    attempts: int
+    error: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtractionStatus:
+    """The queue of messages, and of new facts that are yet to be compared with stored ones."""
+
+    model: str | None
+    pending: int
+    #: These will be tried again.
+    failed: int
+    set_aside: int
+    #: The first 20 that have failed or are set aside.
+    failures: list[ExtractionFailure]
+    #: Why the model cannot be used now.
+    outage: Degradation | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retried:
+    """For how many messages and facts extraction was queued again, or given up."""
+
+    count: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Status:
     """The memory service's health, backlog, backups and background jobs."""
 
@@ -431,6 +475,8 @@ class Status:
     jobs: list[JobStatus] = field(default_factory=list)
     #: Erasures whose bytes may still be on disk.
     unscrubbed_erasures: int = 0
+    #: None if there is neither an extractor nor any work for one.
+    extraction: ExtractionStatus | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

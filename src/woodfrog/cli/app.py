@@ -34,6 +34,7 @@ COMMANDS = {
         "namespaces": "reading:namespaces",
         "update": "writing:update",
         "supersede": "writing:supersede",
+        "proposal": "extraction:app",
         "history": "reading:history",
         "rollback": "writing:rollback",
         "duplicates": "reading:duplicates",
@@ -60,6 +61,7 @@ COMMANDS = {
     "Operate": {
         "verify": "indexes:verify",
         "reindex": "indexes:reindex",
+        "retry-extraction": "extraction:retry_extraction",
         "restart": "restart:restart",
         "decisions": "restart:decisions",
         "drill": "drill:drill",

@@ -46,6 +46,9 @@ def add_messages(
     append: Annotated[
         bool, typer.Option("--append", help="All are new: do not compare them with the thread.")
     ] = False,
+    extract: Annotated[
+        bool, typer.Option("--extract", help="Have the extractor draw facts from them, later.")
+    ] = False,
     tags: Annotated[
         list[str] | None, typer.Option("--tag", help="A label for each. Repeat it for more.")
     ] = None,
@@ -59,6 +62,7 @@ def add_messages(
         thread=thread,
         namespace=namespace,
         append=append,
+        extract=extract,
         tags=tags,
         space=space,
         request_id=request_id,
@@ -66,7 +70,8 @@ def add_messages(
     )
     new = counted(added.created_count, "message", "messages")
     effect = f"{'would store' if dry_run else 'stored'} {new} in {one_line(thread)}"
-    out.result(added, f"{effect}; {added.unchanged_count:,} already there")
+    queued = f"; {added.queued_count:,} {'to queue' if dry_run else 'queued'} for extraction"
+    out.result(added, f"{effect}; {added.unchanged_count:,} already there{queued * extract}")
     for each in added.skipped:
         out.note(f"Skipped in item {each.item}: {each.message} [{each.reason}]", "yellow")
 

@@ -24,14 +24,21 @@ def wait(
             parser=seconds, metavar="DURATION", help="Give up after this long, with exit code 6."
         ),
     ] = None,
+    extraction: Annotated[
+        bool, typer.Option("--extraction", help="Also wait for fact extraction.")
+    ] = False,
 ) -> None:
     """Wait until the model has loaded and every memory is searchable by meaning."""
     with out.activity("waiting") as tell:
-        status = frog.wait(timeout=timeout, on_wait=lambda why: tell(f"waiting: {why}"))
+        status = frog.wait(
+            extraction=extraction, timeout=timeout, on_wait=lambda why: tell(f"waiting: {why}")
+        )
     searchable = counted(status.memory_count - status.set_aside)
     out.result(status, f"ready: {searchable} searchable by meaning")
     if status.set_aside:
         out.warn(f"Set aside: {counted(status.set_aside)}. `woodfrog status` names them.")
+    if extraction and status.extraction and (count := status.extraction.set_aside):
+        out.warn(f"Extraction is set aside for {counted(count)}. `woodfrog status` says why.")
     for degradation in status.degradations:
         out.warn(f"DEGRADED [{degradation.reason}]: {degradation.message}")
 

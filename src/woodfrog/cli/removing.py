@@ -139,7 +139,7 @@ def erase(
     request_id: RequestId = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Remove a memory or a namespace for good, history included."""
+    """Remove a memory or a namespace for good, with its history and what was derived from it."""
     if id is None:
         if namespace is None or expected_count is None or if_version is not None:
             raise _invalid(
@@ -162,7 +162,9 @@ def erase(
         if _can_ask(out) and not (yes or dry_run):
             memory = frog.get(id, namespace=namespace, show_deleted=True)
             out.table(["id", "version", "text"], [(memory.id, memory.version, memory.text)])
-            typer.confirm("\nErase it for good?", abort=True)
+            derived = frog.erase(id, namespace=namespace, validate_only=True).erased_count - 1
+            more = f", and {counted(derived)} derived from it," if derived else ""
+            typer.confirm(f"\nErase it{more} for good?", abort=True)
             if_version = memory.version if if_version is None else if_version
         erased = frog.erase(
             id,

@@ -90,6 +90,8 @@ def _memory_rows(status: records.Status) -> Iterator[Row]:
             yield "", f"moving to {move.model}: {move.done_count:,} of {move.total_count:,}", ""
             if move.blocked:
                 yield "", f"blocked: {move.blocked}", "yellow"
+    if status.extraction:
+        yield from _extraction_rows(status.extraction)
     if backup := status.backup:
         last = _last_success(backup)
         yield "backup", f"{backup.state}, to {backup.target}; {last}", "red" if backup.error else ""
@@ -98,6 +100,16 @@ def _memory_rows(status: records.Status) -> Iterator[Row]:
     else:
         yield "backup", "none reported", ""
     yield from _job_rows(status.jobs)
+
+
+def _extraction_rows(queue: records.ExtractionStatus) -> Iterator[Row]:
+    counts = f"{queue.pending:,} pending, {queue.failed:,} failed, {queue.set_aside:,} set aside"
+    yield "extraction", f"{queue.model or 'no model'}: {counts}", "yellow" * bool(queue.failures)
+    if away := queue.outage:
+        yield "", f"{away.reason} for {since(away.since)}: {away.message}", "yellow"
+    for each in queue.failures:
+        state = "set aside" if each.set_aside else "failed"
+        yield "", f"{each.id} in {each.namespace}, {state}: {each.error}", ""
 
 
 def _job_rows(jobs: list[records.JobStatus]) -> Iterator[Row]:

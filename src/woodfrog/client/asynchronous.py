@@ -8,7 +8,7 @@ import grpc
 import tenacity
 
 from woodfrog import channels
-from woodfrog.client import conversation, graph, operating, reading, writing
+from woodfrog.client import conversation, extraction, graph, operating, reading, writing
 from woodfrog.client.base import BaseClient, described, warn_if_degraded
 from woodfrog.client.plans import Attempts, Call, P, Pages, Pause, Plan, T
 from woodfrog.errors import WoodfrogError
@@ -70,6 +70,11 @@ class AsyncClient(BaseClient):
     list_relations = _iterator(graph.list_relations)
     related = _method(graph.related)
     path = _method(graph.path)
+
+    proposals = _iterator(extraction.proposals)
+    accept_proposal = _method(extraction.accept_proposal)
+    dismiss_proposal = _method(extraction.dismiss_proposal)
+    retry_extraction = _method(extraction.retry_extraction)
 
     status = _method(operating.status)
     wait = _method(operating.wait)

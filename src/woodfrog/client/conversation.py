@@ -25,6 +25,7 @@ def add_messages(
     thread: Name = DEFAULT_THREAD,
     namespace: NamespaceName = DEFAULT,
     append: bool = False,
+    extract: bool = False,
     tags: Sequence[str] | None = None,
     metadata: Mapping[str, Any] | None = None,
     source: str | None = None,
@@ -41,12 +42,14 @@ def add_messages(
     They may be dicts or objects of OpenAI's, Anthropic's or LangChain's libraries. What is not
     stored, such as an image, is in the reply's `skipped`. With `append`, every message is new,
     and none is compared with the thread. `tags` and the other fields go on each new memory.
+    With `extract`, the service's language model draws facts from them later, once.
     """
     request = pb.AddMessagesRequest(
         namespace=namespace,
         thread=thread,
         messages_json=_to_json(messages),
         append=append,
+        extract=extract,
         tags=tags,
         metadata_json=values.exact_json(dict(metadata), "metadata") if metadata else "",
         source=source or "",

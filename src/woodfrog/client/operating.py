@@ -74,14 +74,24 @@ def waiting_for(memory: records.Status, supervisor: records.SupervisorStatus | N
     return None
 
 
+def _extracting(queue: records.ExtractionStatus | None) -> str | None:
+    if not (queue and (left := queue.pending + queue.failed)):
+        return None
+    return queue.outage.message if queue.outage else f"left for fact extraction: {left:,}"
+
+
 @checked
 def wait(
-    *, timeout: Timeout | None = None, on_wait: Callable[[str], object] | None = None
+    *,
+    extraction: bool = False,
+    timeout: Timeout | None = None,
+    on_wait: Callable[[str], object] | None = None,
 ) -> Plan[records.Status]:
     """Return once every embedder is ready, nothing is pending and no reindex is running.
 
     Services that do not answer yet are waited for too, by default for ever. `on_wait` is told why
-    it is waiting, whenever that changes.
+    it is waiting, whenever that changes. With `extraction`, it also waits until all fact
+    extraction is done or set aside.
     """
     deadline = time.monotonic() + (timeout or UNLIMITED)
     shortest, longest = _STATUS_SECONDS
@@ -96,7 +106,8 @@ def wait(
         except (UnavailableError, OverloadedError) as error:
             why = error.message
         else:
-            if not (obstacle := waiting_for(memory, supervisor)):
+            extracting = _extracting(memory.extraction) if extraction else None
+            if not (obstacle := extracting or waiting_for(memory, supervisor)):
                 return memory
             why = obstacle
         if time.monotonic() >= deadline:

@@ -106,6 +106,7 @@ added = _reader(records.Added, pb.AddMemoryResponse.DESCRIPTOR)
 #: This also reads the replies to an undelete and a rollback, which have the same fields.
 written = _reader(records.Written, pb.UpdateMemoryResponse.DESCRIPTOR)
 superseded = _reader(records.Superseded, pb.SupersedeMemoryResponse.DESCRIPTOR)
+proposal = _reader(records.Proposal, pb.Proposal.DESCRIPTOR)
 timeline = _reader(records.Timeline, pb.GetTimelineResponse.DESCRIPTOR)
 erased = _reader(records.Erased, pb.EraseMemoryResponse.DESCRIPTOR)
 erased_namespace = _reader(records.ErasedNamespace, pb.EraseNamespaceResponse.DESCRIPTOR)
@@ -153,4 +154,6 @@ def batch_added(reply: pb.BatchAddMemoriesResponse | pb.AddMessagesResponse) -> 
 
 def messages_added(reply: pb.AddMessagesResponse) -> records.MessagesAdded:
     skipped = [_skipped(each) for each in reply.skipped]
-    return records.MessagesAdded(**vars(batch_added(reply)), skipped=skipped)
+    return records.MessagesAdded(
+        **vars(batch_added(reply)), skipped=skipped, queued_count=reply.queued_count
+    )

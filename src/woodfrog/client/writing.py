@@ -281,7 +281,7 @@ def erase(
     validate_only: bool = False,
     timeout: Timeout | None = None,
 ) -> Plan[records.Erased]:
-    """Remove one memory for good, with its history."""
+    """Remove one memory for good, with its history and all that was derived from it."""
     request = pb.EraseMemoryRequest(
         namespace=namespace, id=id, if_version=if_version, **once(request_id, validate_only)
     )

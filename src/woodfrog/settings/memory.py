@@ -59,6 +59,22 @@ class MemorySettings(ServiceSettings):
     """How often expired memories, old deletions and old request ids are cleaned up."""
     duplicate_thresholds: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}
     """Near-duplicate thresholds by type, with "*" for other types. By default, the model's own."""
+    extractor_url: str | None = Field(None, pattern=r"^https?://[^\s/]+\S*$")
+    """The base URL of an OpenAI-compatible chat API, to extract facts with. By default, none."""
+    extractor_model: str | None = None
+    """The model's name at extractor_url."""
+    extractor_key: SecretStr | None = None
+    """That API's key."""
+    extractor_timeout: Seconds = 120
+    """How long one request to that API may take."""
+    extractor_retry_interval: Seconds = 10
+    """The pause after a failed extraction, or after a refusal that names no pause of its own."""
+    extractor_roles: list[Literal["user", "assistant", "tool", "system"]] = Field(
+        ["user"], min_length=1
+    )
+    """The roles of the messages that facts are drawn from."""
+    extractor_replacements: Literal["propose", "accept", "off"] = "propose"
+    """If a new fact seems to replace an old one: propose it, accept it at once, or do not look."""
     backup_target: SecretStr | None = None
     """A SQLite file or postgresql:// URL to back up to on a schedule."""
     backup_interval: Seconds = 6 * 3600
@@ -76,6 +92,12 @@ class MemorySettings(ServiceSettings):
                 "vector_index = pgvector keeps the index in the ledger's PostgreSQL database, "
                 "so it needs ledger_url"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _extractor_is_whole(self) -> Self:
+        if bool(self.extractor_url) != bool(self.extractor_model):
+            raise ValueError("extractor_url and extractor_model go together: set both, or neither")
         return self
 
     @property

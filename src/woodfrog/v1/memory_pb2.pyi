@@ -596,6 +596,7 @@ class AddMessagesRequest(google.protobuf.message.Message):
     WAIT_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    EXTRACT_FIELD_NUMBER: builtins.int
     namespace: builtins.str
     """The namespace. Empty: "default"."""
     thread: builtins.str
@@ -618,6 +619,10 @@ class AddMessagesRequest(google.protobuf.message.Message):
     """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
     validate_only: builtins.bool
     """Report what would happen, and store nothing."""
+    extract: builtins.bool
+    """Have the extractor draw facts from these messages later, unless it was asked to before. Without
+    an extractor the call fails with NO_EXTRACTOR. False: only store them.
+    """
     @property
     def tags(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Labels for each new memory."""
@@ -646,9 +651,10 @@ class AddMessagesRequest(google.protobuf.message.Message):
         wait: builtins.bool | None = ...,
         request_id: builtins.str = ...,
         validate_only: builtins.bool = ...,
+        extract: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_wait", b"_wait", "event_time", b"event_time", "expire_time", b"expire_time", "wait", b"wait"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_wait", b"_wait", "append", b"append", "event_time", b"event_time", "expire_time", b"expire_time", "messages_json", b"messages_json", "metadata_json", b"metadata_json", "namespace", b"namespace", "request_id", b"request_id", "source", b"source", "space", b"space", "tags", b"tags", "thread", b"thread", "validate_only", b"validate_only", "wait", b"wait"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_wait", b"_wait", "append", b"append", "event_time", b"event_time", "expire_time", b"expire_time", "extract", b"extract", "messages_json", b"messages_json", "metadata_json", b"metadata_json", "namespace", b"namespace", "request_id", b"request_id", "source", b"source", "space", b"space", "tags", b"tags", "thread", b"thread", "validate_only", b"validate_only", "wait", b"wait"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_wait", b"_wait"]) -> typing.Literal["wait"] | None: ...
 
 Global___AddMessagesRequest: typing_extensions.TypeAlias = AddMessagesRequest
@@ -691,6 +697,7 @@ class AddMessagesResponse(google.protobuf.message.Message):
     UNCHANGED_COUNT_FIELD_NUMBER: builtins.int
     INDEXED_FIELD_NUMBER: builtins.int
     SKIPPED_FIELD_NUMBER: builtins.int
+    QUEUED_COUNT_FIELD_NUMBER: builtins.int
     created_count: builtins.int
     """How many are new."""
     updated_count: builtins.int
@@ -699,6 +706,8 @@ class AddMessagesResponse(google.protobuf.message.Message):
     """How many the thread already held."""
     indexed: builtins.bool
     """Whether all of them are searchable by meaning now."""
+    queued_count: builtins.int
+    """How many messages were queued for extraction. Zero: none, or it was not asked for."""
     @property
     def results(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___WriteResult]:
         """The memory of each message that is stored, in order. Each tool result has one of its own."""
@@ -716,8 +725,9 @@ class AddMessagesResponse(google.protobuf.message.Message):
         unchanged_count: builtins.int = ...,
         indexed: builtins.bool = ...,
         skipped: collections.abc.Iterable[Global___Skipped] | None = ...,
+        queued_count: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["created_count", b"created_count", "indexed", b"indexed", "results", b"results", "skipped", b"skipped", "unchanged_count", b"unchanged_count", "updated_count", b"updated_count"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created_count", b"created_count", "indexed", b"indexed", "queued_count", b"queued_count", "results", b"results", "skipped", b"skipped", "unchanged_count", b"unchanged_count", "updated_count", b"updated_count"]) -> None: ...
 
 Global___AddMessagesResponse: typing_extensions.TypeAlias = AddMessagesResponse
 
@@ -1561,6 +1571,354 @@ class SupersedeMemoryResponse(google.protobuf.message.Message):
 Global___SupersedeMemoryResponse: typing_extensions.TypeAlias = SupersedeMemoryResponse
 
 @typing.final
+class Proposal(google.protobuf.message.Message):
+    """The suggestion that one memory replaces another. It ends nothing until it is accepted."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    OLD_FIELD_NUMBER: builtins.int
+    NEW_FIELD_NUMBER: builtins.int
+    @property
+    def old(self) -> Global___Memory:
+        """The memory that would end."""
+
+    @property
+    def new(self) -> Global___Memory:
+        """The memory that would replace it. Its metadata lists the old id under "proposes_to_replace"."""
+
+    def __init__(
+        self,
+        *,
+        old: Global___Memory | None = ...,
+        new: Global___Memory | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["new", b"new", "old", b"old"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["new", b"new", "old", b"old"]) -> None: ...
+
+Global___Proposal: typing_extensions.TypeAlias = Proposal
+
+@typing.final
+class ListProposalsRequest(google.protobuf.message.Message):
+    """The request of ListProposals."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    INCLUDE_CHILDREN_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace. Empty: "default"."""
+    include_children: builtins.bool
+    """Also include the namespaces below it."""
+    page_size: builtins.int
+    """At most 1,000. Zero: 100. A page may be shorter, or empty, although more follow."""
+    page_token: builtins.str
+    """From the previous reply to the same request. Empty: the first page."""
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        include_children: builtins.bool = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["include_children", b"include_children", "namespace", b"namespace", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+
+Global___ListProposalsRequest: typing_extensions.TypeAlias = ListProposalsRequest
+
+@typing.final
+class ListProposalsResponse(google.protobuf.message.Message):
+    """The reply of ListProposals."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PROPOSALS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Empty: this is the last page."""
+    @property
+    def proposals(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Proposal]:
+        """Those whose old memory still holds, newest first."""
+
+    def __init__(
+        self,
+        *,
+        proposals: collections.abc.Iterable[Global___Proposal] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "proposals", b"proposals"]) -> None: ...
+
+Global___ListProposalsResponse: typing_extensions.TypeAlias = ListProposalsResponse
+
+@typing.final
+class AcceptProposalRequest(google.protobuf.message.Message):
+    """The request of AcceptProposal."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    ID_FIELD_NUMBER: builtins.int
+    BY_FIELD_NUMBER: builtins.int
+    IF_VERSION_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace of both memories. Empty: "default"."""
+    id: builtins.str
+    """The id of the old memory. Required."""
+    by: builtins.str
+    """The id of the memory that is proposed to replace it. Required."""
+    if_version: builtins.int
+    """Fail with ABORTED unless this is the old memory's current version. Unset: any version."""
+    request_id: builtins.str
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
+    validate_only: builtins.bool
+    """Report what would happen, and store nothing."""
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        id: builtins.str = ...,
+        by: builtins.str = ...,
+        if_version: builtins.int | None = ...,
+        request_id: builtins.str = ...,
+        validate_only: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_if_version", b"_if_version", "if_version", b"if_version"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_if_version", b"_if_version", "by", b"by", "id", b"id", "if_version", b"if_version", "namespace", b"namespace", "request_id", b"request_id", "validate_only", b"validate_only"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_if_version", b"_if_version"]) -> typing.Literal["if_version"] | None: ...
+
+Global___AcceptProposalRequest: typing_extensions.TypeAlias = AcceptProposalRequest
+
+@typing.final
+class AcceptProposalResponse(google.protobuf.message.Message):
+    """The reply of AcceptProposal."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MEMORY_FIELD_NUMBER: builtins.int
+    OUTCOME_FIELD_NUMBER: builtins.int
+    SUPERSEDED_FIELD_NUMBER: builtins.int
+    outcome: Global___Outcome.ValueType
+    """Always updated."""
+    @property
+    def memory(self) -> Global___Memory:
+        """The memory that replaces the other."""
+
+    @property
+    def superseded(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:
+        """The memory that was ended. Empty: the new one had replaced it already."""
+
+    def __init__(
+        self,
+        *,
+        memory: Global___Memory | None = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        superseded: collections.abc.Iterable[Global___Memory] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["memory", b"memory", "outcome", b"outcome", "superseded", b"superseded"]) -> None: ...
+
+Global___AcceptProposalResponse: typing_extensions.TypeAlias = AcceptProposalResponse
+
+@typing.final
+class DismissProposalRequest(google.protobuf.message.Message):
+    """The request of DismissProposal."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    ID_FIELD_NUMBER: builtins.int
+    BY_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace of both memories. Empty: "default"."""
+    id: builtins.str
+    """The id of the old memory. Required."""
+    by: builtins.str
+    """The id of the memory that is proposed to replace it. Required."""
+    request_id: builtins.str
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
+    validate_only: builtins.bool
+    """Report what would happen, and store nothing."""
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        id: builtins.str = ...,
+        by: builtins.str = ...,
+        request_id: builtins.str = ...,
+        validate_only: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["by", b"by", "id", b"id", "namespace", b"namespace", "request_id", b"request_id", "validate_only", b"validate_only"]) -> None: ...
+
+Global___DismissProposalRequest: typing_extensions.TypeAlias = DismissProposalRequest
+
+@typing.final
+class DismissProposalResponse(google.protobuf.message.Message):
+    """The reply of DismissProposal."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MEMORY_FIELD_NUMBER: builtins.int
+    OUTCOME_FIELD_NUMBER: builtins.int
+    INDEXED_FIELD_NUMBER: builtins.int
+    CREATED_ENTITIES_FIELD_NUMBER: builtins.int
+    outcome: Global___Outcome.ValueType
+    """Always updated."""
+    indexed: builtins.bool
+    """Whether it is searchable by meaning now."""
+    @property
+    def memory(self) -> Global___Memory:
+        """The new memory, without the proposal."""
+
+    @property
+    def created_entities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Always empty, because a dismissal names no entity."""
+
+    def __init__(
+        self,
+        *,
+        memory: Global___Memory | None = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        indexed: builtins.bool = ...,
+        created_entities: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["created_entities", b"created_entities", "indexed", b"indexed", "memory", b"memory", "outcome", b"outcome"]) -> None: ...
+
+Global___DismissProposalResponse: typing_extensions.TypeAlias = DismissProposalResponse
+
+@typing.final
+class RetryExtractionRequest(google.protobuf.message.Message):
+    """The request of RetryExtraction."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    DISCARD_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """Only this namespace and those below it. Empty: all that the token may use."""
+    discard: builtins.bool
+    """Give the work up for good, and keep the messages. False: queue it again."""
+    request_id: builtins.str
+    """An idempotency key: a retry with the same key returns the first reply. Empty: none."""
+    validate_only: builtins.bool
+    """Report what would happen, and store nothing."""
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        discard: builtins.bool = ...,
+        request_id: builtins.str = ...,
+        validate_only: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["discard", b"discard", "namespace", b"namespace", "request_id", b"request_id", "validate_only", b"validate_only"]) -> None: ...
+
+Global___RetryExtractionRequest: typing_extensions.TypeAlias = RetryExtractionRequest
+
+@typing.final
+class RetryExtractionResponse(google.protobuf.message.Message):
+    """The reply of RetryExtraction."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    COUNT_FIELD_NUMBER: builtins.int
+    count: builtins.int
+    """For how many messages and facts the work was queued again, or given up."""
+    def __init__(
+        self,
+        *,
+        count: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["count", b"count"]) -> None: ...
+
+Global___RetryExtractionResponse: typing_extensions.TypeAlias = RetryExtractionResponse
+
+@typing.final
+class ExtractionStatus(google.protobuf.message.Message):
+    """The queue of fact extraction. It holds messages, and new facts that are yet to be compared with
+    stored ones. For a token with a prefix, it covers the namespaces under that.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: builtins.int
+    PENDING_FIELD_NUMBER: builtins.int
+    FAILED_FIELD_NUMBER: builtins.int
+    SET_ASIDE_FIELD_NUMBER: builtins.int
+    FAILURES_FIELD_NUMBER: builtins.int
+    OUTAGE_FIELD_NUMBER: builtins.int
+    model: builtins.str
+    """The extractor's model. Empty: none is configured."""
+    pending: builtins.int
+    """How many wait, or are being worked on, and have not failed."""
+    failed: builtins.int
+    """How many have failed, and will be tried again."""
+    set_aside: builtins.int
+    """How many failed three times, and wait for RetryExtraction."""
+    @property
+    def failures(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___ExtractionFailure]:
+        """The first 20 that have failed or are set aside."""
+
+    @property
+    def outage(self) -> Global___Degradation:
+        """Why the model cannot be used now. Searches are not degraded by it. Unset: it can."""
+
+    def __init__(
+        self,
+        *,
+        model: builtins.str = ...,
+        pending: builtins.int = ...,
+        failed: builtins.int = ...,
+        set_aside: builtins.int = ...,
+        failures: collections.abc.Iterable[Global___ExtractionFailure] | None = ...,
+        outage: Global___Degradation | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["outage", b"outage"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["failed", b"failed", "failures", b"failures", "model", b"model", "outage", b"outage", "pending", b"pending", "set_aside", b"set_aside"]) -> None: ...
+
+Global___ExtractionStatus: typing_extensions.TypeAlias = ExtractionStatus
+
+@typing.final
+class ExtractionFailure(google.protobuf.message.Message):
+    """A message or a fact for which extraction has failed."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    ID_FIELD_NUMBER: builtins.int
+    SET_ASIDE_FIELD_NUMBER: builtins.int
+    ATTEMPTS_FIELD_NUMBER: builtins.int
+    ERROR_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """Its namespace."""
+    id: builtins.str
+    """Its id."""
+    set_aside: builtins.bool
+    """It is no longer tried. False: it will be tried again."""
+    attempts: builtins.int
+    """How often it has failed."""
+    error: builtins.str
+    """Why it last failed. It quotes neither the message nor the model's answer."""
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        id: builtins.str = ...,
+        set_aside: builtins.bool = ...,
+        attempts: builtins.int = ...,
+        error: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attempts", b"attempts", "error", b"error", "id", b"id", "namespace", b"namespace", "set_aside", b"set_aside"]) -> None: ...
+
+Global___ExtractionFailure: typing_extensions.TypeAlias = ExtractionFailure
+
+@typing.final
 class GetTimelineRequest(google.protobuf.message.Message):
     """The request of GetTimeline."""
 
@@ -1659,7 +2017,7 @@ class EraseMemoryResponse(google.protobuf.message.Message):
     ERASED_COUNT_FIELD_NUMBER: builtins.int
     SCRUBBED_FIELD_NUMBER: builtins.int
     erased_count: builtins.int
-    """Always 1."""
+    """The memory itself, and each record that was erased with it because it was derived from it."""
     scrubbed: builtins.bool
     """Whether its bytes are gone from the files on disk. False: removal continues in the background."""
     def __init__(
@@ -3460,6 +3818,7 @@ class MemoryServiceGetStatusResponse(google.protobuf.message.Message):
     BACKUP_FIELD_NUMBER: builtins.int
     JOBS_FIELD_NUMBER: builtins.int
     UNSCRUBBED_ERASURES_FIELD_NUMBER: builtins.int
+    EXTRACTION_FIELD_NUMBER: builtins.int
     pid: builtins.int
     """The process id on its host."""
     version: builtins.str
@@ -3498,6 +3857,10 @@ class MemoryServiceGetStatusResponse(google.protobuf.message.Message):
     def jobs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___JobStatus]:
         """Each background job. Empty: the token has a prefix."""
 
+    @property
+    def extraction(self) -> Global___ExtractionStatus:
+        """Fact extraction. Unset: there is neither an extractor nor any work for one."""
+
     def __init__(
         self,
         *,
@@ -3514,9 +3877,10 @@ class MemoryServiceGetStatusResponse(google.protobuf.message.Message):
         backup: Global___BackupStatus | None = ...,
         jobs: collections.abc.Iterable[Global___JobStatus] | None = ...,
         unscrubbed_erasures: builtins.int = ...,
+        extraction: Global___ExtractionStatus | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["backup", b"backup", "start_time", b"start_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["backup", b"backup", "degradations", b"degradations", "degraded", b"degraded", "jobs", b"jobs", "memory_count", b"memory_count", "pending", b"pending", "pid", b"pid", "set_aside", b"set_aside", "set_aside_memories", b"set_aside_memories", "spaces", b"spaces", "start_time", b"start_time", "unscrubbed_erasures", b"unscrubbed_erasures", "version", b"version"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["backup", b"backup", "extraction", b"extraction", "start_time", b"start_time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["backup", b"backup", "degradations", b"degradations", "degraded", b"degraded", "extraction", b"extraction", "jobs", b"jobs", "memory_count", b"memory_count", "pending", b"pending", "pid", b"pid", "set_aside", b"set_aside", "set_aside_memories", b"set_aside_memories", "spaces", b"spaces", "start_time", b"start_time", "unscrubbed_erasures", b"unscrubbed_erasures", "version", b"version"]) -> None: ...
 
 Global___MemoryServiceGetStatusResponse: typing_extensions.TypeAlias = MemoryServiceGetStatusResponse
 

@@ -193,6 +193,26 @@ class MemoryServiceStub(object):
                 request_serializer=woodfrog_dot_v1_dot_memory__pb2.FindPathRequest.SerializeToString,
                 response_deserializer=woodfrog_dot_v1_dot_memory__pb2.FindPathResponse.FromString,
                 _registered_method=True)
+        self.ListProposals = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/ListProposals',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.ListProposalsRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.ListProposalsResponse.FromString,
+                _registered_method=True)
+        self.AcceptProposal = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/AcceptProposal',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.AcceptProposalRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.AcceptProposalResponse.FromString,
+                _registered_method=True)
+        self.DismissProposal = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/DismissProposal',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.DismissProposalRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.DismissProposalResponse.FromString,
+                _registered_method=True)
+        self.RetryExtraction = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/RetryExtraction',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.RetryExtractionRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.RetryExtractionResponse.FromString,
+                _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/woodfrog.v1.MemoryService/GetStatus',
                 request_serializer=woodfrog_dot_v1_dot_memory__pb2.MemoryServiceGetStatusRequest.SerializeToString,
@@ -330,7 +350,8 @@ class MemoryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def EraseMemory(self, request, context):
-        """Removes one memory for good: text, revisions, vectors and keyword entries.
+        """Removes one memory for good: text, revisions, vectors and keyword entries. Whatever names it in
+        derived_from, directly or not, goes with it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -437,6 +458,34 @@ class MemoryServiceServicer(object):
 
     def FindPath(self, request, context):
         """Returns a shortest chain of relations between two entities, in either direction.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListProposals(self, request, context):
+        """Lists the open proposals that one memory replace another, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AcceptProposal(self, request, context):
+        """Supersedes a memory as was proposed, and removes the proposal.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DismissProposal(self, request, context):
+        """Removes a proposal, and ends nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RetryExtraction(self, request, context):
+        """Queues again the fact extraction that has failed or was set aside, or gives it up.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -627,6 +676,26 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.FindPath,
                     request_deserializer=woodfrog_dot_v1_dot_memory__pb2.FindPathRequest.FromString,
                     response_serializer=woodfrog_dot_v1_dot_memory__pb2.FindPathResponse.SerializeToString,
+            ),
+            'ListProposals': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListProposals,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.ListProposalsRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.ListProposalsResponse.SerializeToString,
+            ),
+            'AcceptProposal': grpc.unary_unary_rpc_method_handler(
+                    servicer.AcceptProposal,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.AcceptProposalRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.AcceptProposalResponse.SerializeToString,
+            ),
+            'DismissProposal': grpc.unary_unary_rpc_method_handler(
+                    servicer.DismissProposal,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.DismissProposalRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.DismissProposalResponse.SerializeToString,
+            ),
+            'RetryExtraction': grpc.unary_unary_rpc_method_handler(
+                    servicer.RetryExtraction,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.RetryExtractionRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.RetryExtractionResponse.SerializeToString,
             ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
@@ -1490,6 +1559,114 @@ class MemoryService(object):
             '/woodfrog.v1.MemoryService/FindPath',
             woodfrog_dot_v1_dot_memory__pb2.FindPathRequest.SerializeToString,
             woodfrog_dot_v1_dot_memory__pb2.FindPathResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListProposals(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/ListProposals',
+            woodfrog_dot_v1_dot_memory__pb2.ListProposalsRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.ListProposalsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AcceptProposal(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/AcceptProposal',
+            woodfrog_dot_v1_dot_memory__pb2.AcceptProposalRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.AcceptProposalResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DismissProposal(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/DismissProposal',
+            woodfrog_dot_v1_dot_memory__pb2.DismissProposalRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.DismissProposalResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RetryExtraction(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/RetryExtraction',
+            woodfrog_dot_v1_dot_memory__pb2.RetryExtractionRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.RetryExtractionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -521,6 +521,70 @@ _MemoryServiceFindPathType = typing_extensions.TypeVar(
     ],
 )
 
+_MemoryServiceListProposalsType = typing_extensions.TypeVar(
+    '_MemoryServiceListProposalsType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.ListProposalsRequest,
+        woodfrog.v1.memory_pb2.ListProposalsResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.ListProposalsRequest,
+        woodfrog.v1.memory_pb2.ListProposalsResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.ListProposalsRequest,
+        woodfrog.v1.memory_pb2.ListProposalsResponse,
+    ],
+)
+
+_MemoryServiceAcceptProposalType = typing_extensions.TypeVar(
+    '_MemoryServiceAcceptProposalType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.AcceptProposalRequest,
+        woodfrog.v1.memory_pb2.AcceptProposalResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.AcceptProposalRequest,
+        woodfrog.v1.memory_pb2.AcceptProposalResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.AcceptProposalRequest,
+        woodfrog.v1.memory_pb2.AcceptProposalResponse,
+    ],
+)
+
+_MemoryServiceDismissProposalType = typing_extensions.TypeVar(
+    '_MemoryServiceDismissProposalType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.DismissProposalRequest,
+        woodfrog.v1.memory_pb2.DismissProposalResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.DismissProposalRequest,
+        woodfrog.v1.memory_pb2.DismissProposalResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.DismissProposalRequest,
+        woodfrog.v1.memory_pb2.DismissProposalResponse,
+    ],
+)
+
+_MemoryServiceRetryExtractionType = typing_extensions.TypeVar(
+    '_MemoryServiceRetryExtractionType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.RetryExtractionRequest,
+        woodfrog.v1.memory_pb2.RetryExtractionResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.RetryExtractionRequest,
+        woodfrog.v1.memory_pb2.RetryExtractionResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.RetryExtractionRequest,
+        woodfrog.v1.memory_pb2.RetryExtractionResponse,
+    ],
+)
+
 _MemoryServiceGetStatusType = typing_extensions.TypeVar(
     '_MemoryServiceGetStatusType',
     grpc.UnaryUnaryMultiCallable[
@@ -585,7 +649,7 @@ _MemoryServiceReindexType = typing_extensions.TypeVar(
     ],
 )
 
-class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServiceBatchAddMemoriesType, _MemoryServiceAddMessagesType, _MemoryServiceGetMemoryType, _MemoryServiceListMemoriesType, _MemoryServiceCountMemoriesType, _MemoryServiceListNamespacesType, _MemoryServiceUpdateMemoryType, _MemoryServiceDeleteMemoryType, _MemoryServiceBatchDeleteMemoriesType, _MemoryServiceUndeleteMemoryType, _MemoryServiceListRevisionsType, _MemoryServiceRollbackMemoryType, _MemoryServiceSupersedeMemoryType, _MemoryServiceGetTimelineType, _MemoryServiceEraseMemoryType, _MemoryServiceEraseNamespaceType, _MemoryServiceSearchMemoriesType, _MemoryServiceGetContextType, _MemoryServiceListDuplicatesType, _MemoryServicePutEntityType, _MemoryServiceGetEntityType, _MemoryServiceListEntitiesType, _MemoryServiceSearchEntitiesType, _MemoryServiceDeleteEntityType, _MemoryServiceMergeEntitiesType, _MemoryServiceUnmergeEntityType, _MemoryServiceRelateEntitiesType, _MemoryServiceListRelationsType, _MemoryServiceWalkRelationsType, _MemoryServiceFindPathType, _MemoryServiceGetStatusType, _MemoryServiceBackupType, _MemoryServiceVerifyType, _MemoryServiceReindexType]):
+class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServiceBatchAddMemoriesType, _MemoryServiceAddMessagesType, _MemoryServiceGetMemoryType, _MemoryServiceListMemoriesType, _MemoryServiceCountMemoriesType, _MemoryServiceListNamespacesType, _MemoryServiceUpdateMemoryType, _MemoryServiceDeleteMemoryType, _MemoryServiceBatchDeleteMemoriesType, _MemoryServiceUndeleteMemoryType, _MemoryServiceListRevisionsType, _MemoryServiceRollbackMemoryType, _MemoryServiceSupersedeMemoryType, _MemoryServiceGetTimelineType, _MemoryServiceEraseMemoryType, _MemoryServiceEraseNamespaceType, _MemoryServiceSearchMemoriesType, _MemoryServiceGetContextType, _MemoryServiceListDuplicatesType, _MemoryServicePutEntityType, _MemoryServiceGetEntityType, _MemoryServiceListEntitiesType, _MemoryServiceSearchEntitiesType, _MemoryServiceDeleteEntityType, _MemoryServiceMergeEntitiesType, _MemoryServiceUnmergeEntityType, _MemoryServiceRelateEntitiesType, _MemoryServiceListRelationsType, _MemoryServiceWalkRelationsType, _MemoryServiceFindPathType, _MemoryServiceListProposalsType, _MemoryServiceAcceptProposalType, _MemoryServiceDismissProposalType, _MemoryServiceRetryExtractionType, _MemoryServiceGetStatusType, _MemoryServiceBackupType, _MemoryServiceVerifyType, _MemoryServiceReindexType]):
     """Stores memories and searches them.
 
     Every error carries a google.rpc.ErrorInfo with a stable reason, and a google.rpc.RetryInfo
@@ -717,6 +781,22 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
         grpc.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.FindPathRequest,
             woodfrog.v1.memory_pb2.FindPathResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.ListProposalsRequest,
+            woodfrog.v1.memory_pb2.ListProposalsResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.AcceptProposalRequest,
+            woodfrog.v1.memory_pb2.AcceptProposalResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.DismissProposalRequest,
+            woodfrog.v1.memory_pb2.DismissProposalResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.RetryExtractionRequest,
+            woodfrog.v1.memory_pb2.RetryExtractionResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.MemoryServiceGetStatusRequest,
@@ -863,6 +943,22 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
             woodfrog.v1.memory_pb2.FindPathResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.ListProposalsRequest,
+            woodfrog.v1.memory_pb2.ListProposalsResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.AcceptProposalRequest,
+            woodfrog.v1.memory_pb2.AcceptProposalResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.DismissProposalRequest,
+            woodfrog.v1.memory_pb2.DismissProposalResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.RetryExtractionRequest,
+            woodfrog.v1.memory_pb2.RetryExtractionResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.MemoryServiceGetStatusRequest,
             woodfrog.v1.memory_pb2.MemoryServiceGetStatusResponse,
         ],
@@ -930,7 +1026,9 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
     """Returns a memory with those that it replaced and those that replaced it, oldest first."""
 
     EraseMemory: _MemoryServiceEraseMemoryType
-    """Removes one memory for good: text, revisions, vectors and keyword entries."""
+    """Removes one memory for good: text, revisions, vectors and keyword entries. Whatever names it in
+    derived_from, directly or not, goes with it.
+    """
 
     EraseNamespace: _MemoryServiceEraseNamespaceType
     """Removes every memory of one namespace for good. Namespaces below it stay."""
@@ -978,6 +1076,18 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
 
     FindPath: _MemoryServiceFindPathType
     """Returns a shortest chain of relations between two entities, in either direction."""
+
+    ListProposals: _MemoryServiceListProposalsType
+    """Lists the open proposals that one memory replace another, newest first."""
+
+    AcceptProposal: _MemoryServiceAcceptProposalType
+    """Supersedes a memory as was proposed, and removes the proposal."""
+
+    DismissProposal: _MemoryServiceDismissProposalType
+    """Removes a proposal, and ends nothing."""
+
+    RetryExtraction: _MemoryServiceRetryExtractionType
+    """Queues again the fact extraction that has failed or was set aside, or gives it up."""
 
     GetStatus: _MemoryServiceGetStatusType
     """Reports what is degraded, how many memories wait to be embedded, and the last backup."""
@@ -1115,6 +1225,22 @@ MemoryServiceAsyncStub: typing_extensions.TypeAlias = MemoryServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
         woodfrog.v1.memory_pb2.FindPathRequest,
         woodfrog.v1.memory_pb2.FindPathResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.ListProposalsRequest,
+        woodfrog.v1.memory_pb2.ListProposalsResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.AcceptProposalRequest,
+        woodfrog.v1.memory_pb2.AcceptProposalResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.DismissProposalRequest,
+        woodfrog.v1.memory_pb2.DismissProposalResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.RetryExtractionRequest,
+        woodfrog.v1.memory_pb2.RetryExtractionResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
         woodfrog.v1.memory_pb2.MemoryServiceGetStatusRequest,
@@ -1271,7 +1397,9 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         request: woodfrog.v1.memory_pb2.EraseMemoryRequest,
         context: _ServicerContext,
     ) -> typing.Union[woodfrog.v1.memory_pb2.EraseMemoryResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.EraseMemoryResponse]]:
-        """Removes one memory for good: text, revisions, vectors and keyword entries."""
+        """Removes one memory for good: text, revisions, vectors and keyword entries. Whatever names it in
+        derived_from, directly or not, goes with it.
+        """
 
     @abc.abstractmethod
     def EraseNamespace(
@@ -1394,6 +1522,38 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[woodfrog.v1.memory_pb2.FindPathResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.FindPathResponse]]:
         """Returns a shortest chain of relations between two entities, in either direction."""
+
+    @abc.abstractmethod
+    def ListProposals(
+        self,
+        request: woodfrog.v1.memory_pb2.ListProposalsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.ListProposalsResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.ListProposalsResponse]]:
+        """Lists the open proposals that one memory replace another, newest first."""
+
+    @abc.abstractmethod
+    def AcceptProposal(
+        self,
+        request: woodfrog.v1.memory_pb2.AcceptProposalRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.AcceptProposalResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.AcceptProposalResponse]]:
+        """Supersedes a memory as was proposed, and removes the proposal."""
+
+    @abc.abstractmethod
+    def DismissProposal(
+        self,
+        request: woodfrog.v1.memory_pb2.DismissProposalRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.DismissProposalResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.DismissProposalResponse]]:
+        """Removes a proposal, and ends nothing."""
+
+    @abc.abstractmethod
+    def RetryExtraction(
+        self,
+        request: woodfrog.v1.memory_pb2.RetryExtractionRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.RetryExtractionResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.RetryExtractionResponse]]:
+        """Queues again the fact extraction that has failed or was set aside, or gives it up."""
 
     @abc.abstractmethod
     def GetStatus(

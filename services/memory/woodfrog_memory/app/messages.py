@@ -12,6 +12,7 @@ from woodfrog_memory.app.caller import Caller
 from woodfrog_memory.app.parts.writer import WriteOptions
 from woodfrog_memory.app.service import Service
 from woodfrog_memory.ledger.writing import threads
+from woodfrog_memory.ledger.writing.receipts import Write
 from woodfrog_memory.model import changes, content, records
 from woodfrog_memory.model.records import Content, Outcome, Record
 
@@ -25,11 +26,14 @@ class MessagesRequest:
     #: All of the messages are new, so none is compared with the thread.
     append: bool
     wait: bool
+    extract: bool
 
 
 @dataclass(frozen=True)
 class MessagesAdded(BatchAdded):
     skipped: list[Skipped]
+    #: How many were queued for extraction.
+    queued_count: int
 
 
 async def add_messages(
@@ -38,6 +42,8 @@ async def add_messages(
     namespace = caller.namespace(request.namespace)
     shared = replace(request.shared, thread=request.shared.thread or messages.DEFAULT_THREAD)
     service.spaces.live(shared.space)  # refuses an unknown space
+    if request.extract:
+        service.extractor.require()
 
     def read() -> tuple[list[Turn], list[Skipped], list[threads.Message]]:
         content.check(replace(shared, text="-"))
@@ -47,14 +53,17 @@ async def add_messages(
 
     with service.writer.admit(caller, namespace, options) as admitted:
         turns, skipped, sent = await service.database.compute_for(caller.tenant(namespace), read)
-        write = partial(
+        write: Write = partial(
             threads.add,
             namespace=namespace,
             thread=shared.thread,
             messages=sent,
             append=request.append,
         )
+        write = service.extractor.after(write) if request.extract else write
         receipt = await service.writer.commit(caller, admitted, write, [namespace])
+    if receipt.queued_count:
+        service.extractor.wake()
     results = []
     for turn, (record, outcome) in zip(turns, receipt.written, strict=True):
         if outcome is Outcome.UNCHANGED and (removed := _removed(record)):
@@ -63,7 +72,8 @@ async def add_messages(
             results.append((record, outcome))
     seconds = caller.deadline.shrink(service.settings.batch_deadline) if request.wait else 0
     indexed = await service.writer.indexed(options, replace(receipt, written=results), seconds)
-    return MessagesAdded(results, indexed, sorted(skipped, key=lambda each: each.item))
+    skipped.sort(key=lambda each: each.item)
+    return MessagesAdded(results, indexed, skipped, receipt.queued_count)
 
 
 def _parse(text: str) -> list[object]:

@@ -4,6 +4,7 @@ import asyncio
 
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.app.parts import gauges
+from woodfrog_memory.app.parts.extractor import Extractor
 from woodfrog_memory.app.parts.monitor import Monitor
 from woodfrog_memory.app.parts.searcher import Searcher
 from woodfrog_memory.app.parts.spaces import Spaces
@@ -34,6 +35,7 @@ class Service:
         refresh = KeywordRefresh(database)
         self.copies = Copies(settings.search_cache_megabytes * 1_000_000)
         self.searcher = Searcher(database, settings, self.spaces, refresh, self.copies)
+        self.extractor = Extractor(database, settings, self.searcher, self.spaces.wake)
         self.scrubber = Scrubber(database, self.spaces.scrubbed_erasures)
         self.backups = Backups(database, settings)
         self.monitor = Monitor(
@@ -49,7 +51,8 @@ class Service:
             refresh.job,
             *self.scrubber.jobs,
             self.backups.job,
-            gauges.job(self.monitor),
+            *self.extractor.jobs,
+            gauges.job(self.monitor, self.extractor),
         ]
 
     @property

@@ -11,4 +11,5 @@ async def get_status(service: Service, caller: Caller) -> Status:
     """A caller with a prefix sees the counts under it, and nothing about the whole store."""
     prefix = caller.grant.prefix
     backup = None if prefix else await service.backups.status()
-    return replace(await service.monitor.status(prefix), backup=backup)
+    extraction = await service.extractor.status(prefix)
+    return replace(await service.monitor.status(prefix), backup=backup, extraction=extraction)

@@ -234,6 +234,24 @@ backlog = _table(
     sqlite_with_rowid=False,
 )
 
+#: The messages and facts that extraction has been asked to work on. See extraction/queue.py.
+extractions = _table(
+    "extractions",
+    _primary("memory_key", Int),
+    _column("namespace_key", Int),
+    _column("task", Name),
+    _column("state", Name),
+    _column("since", Int),
+    _column("characters_done", Int),
+    # The failures since the last success, and the latest one's cause.
+    _column("attempts", Int),
+    _column("error", sa.Text()),
+    _column("claim", Name, null=True),
+    # No worker takes the row before this time: another has claimed it, or it has just failed.
+    _column("not_before", Int),
+    _partial("extractions_unfinished", "namespace_key", "memory_key", where="state <> 'done'"),
+)
+
 #: The change log: each vector that was added or removed. Vector indexes replay it to stay current.
 #: Its numbers have no gaps, and rise in the order of the commits.
 changes = _table(

@@ -12,10 +12,11 @@ import numpy as np
 import structlog
 
 from woodfrog.errors import Reason, WoodfrogError
+from woodfrog.serving import providers
 from woodfrog.serving.access import is_loopback
 from woodfrog.settings import EmbedderSettings
 from woodfrog_embedder import metrics
-from woodfrog_embedder.backends.remote import dialects, refusals
+from woodfrog_embedder.backends.remote import dialects
 from woodfrog_embedder.backends.remote.refusals import Pause, Refusal
 from woodfrog_embedder.embedding import Floats, Rejection
 
@@ -100,15 +101,15 @@ class Provider:
                 if matrix.ndim == 2 and len(matrix) == len(texts) and matrix.size:
                     return list(matrix)
             return self._outage("did not answer with one embedding for each text")
-        reason = refusals.classify(status, reply.text)
+        reason = providers.classify(status, reply.text)
         if reason is Reason.TEXT_REJECTED:
             return Rejection(f"the provider rejected it with HTTP {status}")
         advice = "check provider_url and model" if status in (404, 405) else _ADVICE[reason]
         return Refusal(
             reason,
             f"the provider at {self.host} answered HTTP {status}: {advice}",
-            refusals.retry_after(reply.headers, datetime.now(UTC)),
-            too_large=refusals.is_too_large(status, reply.text),
+            providers.retry_after(reply.headers, datetime.now(UTC)),
+            too_large=providers.is_too_large(status, reply.text),
         )
 
     async def _post(self, texts: Sequence[str]) -> tuple[dialects.Dialect, httpx.Response]:

@@ -16,6 +16,7 @@ def messages_request(request: pb.AddMessagesRequest) -> MessagesRequest:
         messages_json=request.messages_json,
         shared=decode.content(pb.Memory(**given)),
         append=request.append,
+        extract=request.extract,
         wait=request.wait or not request.HasField("wait"),
     )
 
@@ -27,6 +28,7 @@ def messages_added(added: MessagesAdded) -> pb.AddMessagesResponse:
         updated_count=added.count(Outcome.UPDATED),
         unchanged_count=added.count(Outcome.UNCHANGED),
         indexed=added.indexed,
+        queued_count=added.queued_count,
         skipped=[pb.Skipped(**each._asdict()) for each in added.skipped],
     )
 

@@ -19,8 +19,10 @@ from woodfrog_memory.app.write import Written
 from woodfrog_memory.ledger.backup.history import BackupRun
 from woodfrog_memory.ledger.embeddings.backlog import State
 from woodfrog_memory.ledger.embeddings.coverage import Coverage
+from woodfrog_memory.model.extraction import Status as ExtractionStatus
 from woodfrog_memory.model.jobs import JobStatus
 from woodfrog_memory.model.records import MICROS, Outcome, Record
+from woodfrog_memory.model.recovery import Outage
 from woodfrog_memory.search.duplicates import pairs
 from woodfrog_memory.search.query import Answer
 from woodfrog_memory.text.passages import Passage
@@ -177,12 +179,7 @@ def status(now: Status) -> pb.MemoryServiceGetStatusResponse:
         start_time=time(int(process.create_time() * MICROS)),
         version=_VERSION,
         degraded=bool(now.outages),
-        degradations=[
-            pb.Degradation(
-                reason=outage.reason, message=outage.message, since=time(outage.since), space=name
-            )
-            for name, outage in now.outages
-        ],
+        degradations=[_degradation(outage, name) for name, outage in now.outages],
         memory_count=now.memory_count,
         pending=sum(state.coverage.pending for state in now.spaces),
         set_aside=sum(state.coverage.set_aside for state in now.spaces),
@@ -194,12 +191,30 @@ def status(now: Status) -> pb.MemoryServiceGetStatusResponse:
         backup=_backup(now.backup) if now.backup else None,
         jobs=map(_job, now.jobs),
         unscrubbed_erasures=now.unscrubbed_erasures,
+        extraction=_extraction(now.extraction) if now.extraction else None,
     )
 
 
 def _names(entities: list[Record]) -> list[str]:
     """One that was erased before the request was repeated has no name."""
     return [name for each in entities for name in each.content.entities[:1]]
+
+
+def _degradation(outage: Outage, space: str = "") -> pb.Degradation:
+    return pb.Degradation(
+        reason=outage.reason, message=outage.message, since=time(outage.since), space=space
+    )
+
+
+def _extraction(queue: ExtractionStatus) -> pb.ExtractionStatus:
+    return pb.ExtractionStatus(
+        model=queue.model,
+        pending=queue.pending,
+        failed=queue.failed,
+        set_aside=queue.set_aside,
+        failures=[pb.ExtractionFailure(**vars(each)) for each in queue.failures],
+        outage=_degradation(queue.outage) if queue.outage else None,
+    )
 
 
 def _job(job: JobStatus) -> pb.JobStatus:

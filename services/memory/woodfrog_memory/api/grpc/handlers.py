@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 from woodfrog.serving.server import Call
 from woodfrog.v1 import memory_pb2 as pb
 from woodfrog_memory.api.grpc import conversation, decode, encode
+from woodfrog_memory.api.grpc.extraction import ExtractionHandlers
 from woodfrog_memory.api.grpc.graph import GraphHandlers
 from woodfrog_memory.app import (
     add,
@@ -29,7 +30,7 @@ from woodfrog_memory.app.parts.writer import WriteOptions
 from woodfrog_memory.app.service import Service
 
 
-class Handlers(GraphHandlers):
+class Handlers(ExtractionHandlers, GraphHandlers):
     def __init__(self, service: Service) -> None:
         self._service = service
 

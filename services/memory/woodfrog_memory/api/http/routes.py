@@ -30,6 +30,7 @@ _PLACES = {
     "relate": "POST /v1/relations",
     "related": "GET /v1/related",
     "path": "GET /v1/path",
+    "proposals": "GET /v1/proposals",
     "status": "GET /v1/status",
     "supervisor_status": "GET /v1/supervisor_status",
     "decisions": "GET /v1/decisions",

@@ -2,7 +2,9 @@
 
 from prometheus_client import Gauge
 
+from woodfrog_memory.app.parts.extractor import Extractor
 from woodfrog_memory.app.parts.monitor import REASONS, Monitor, Status
+from woodfrog_memory.jobs.extraction import metrics as extraction_metrics
 from woodfrog_memory.model import records
 from woodfrog_memory.model.jobs import DONE, Job, Pause
 from woodfrog_memory.model.records import MICROS
@@ -27,9 +29,10 @@ _REINDEX = Gauge(
 _INTERVAL = 1
 
 
-def job(monitor: Monitor) -> Job:
+def job(monitor: Monitor, extractor: Extractor) -> Job:
     async def step() -> Pause:
         _publish(await monitor.status())
+        extraction_metrics.publish(await extractor.status(""))
         return DONE
 
     for reason in REASONS:

@@ -19,6 +19,7 @@ from woodfrog_memory.ledger.embeddings.coverage import Coverage
 from woodfrog_memory.ledger.embeddings.generations import Generation
 from woodfrog_memory.ledger.embeddings.summary import SpaceCounts, SpaceRequest, Summary
 from woodfrog_memory.model import records
+from woodfrog_memory.model.extraction import Status as ExtractionStatus
 from woodfrog_memory.model.jobs import JobStatus
 from woodfrog_memory.model.recovery import Outage
 
@@ -70,6 +71,8 @@ class Status:
     unscrubbed_erasures: int
     #: The latest backup run. `app/status.py` adds it.
     backup: BackupRun | None = None
+    #: `app/status.py` adds this too.
+    extraction: ExtractionStatus | None = None
 
 
 class Monitor:

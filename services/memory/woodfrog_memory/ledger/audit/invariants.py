@@ -97,6 +97,7 @@ def _link_findings(connection: sa.Connection) -> Iterator[_Finding]:
         _memory.key == _revision.memory_key, _memory.version > _revision.version
     )
     described = sa.exists().where(_memory.key == schema.attributes.c.memory_key)
+    to_extract = sa.exists().where(_memory.key == schema.extractions.c.memory_key)
     sized = vectors.join(schema.generations, _generation.key == _vector.generation)
     misshapen = sa.func.length(_vector.data) != 2 * _vector.windows * _generation.dimension
     rules: list[tuple[str, str, sa.FromClause, sa.ColumnElement[bool]]] = [
@@ -108,6 +109,7 @@ def _link_findings(connection: sa.Connection) -> Iterator[_Finding]:
         (_EXTRA, "backlog entries of no memory", backlog, ~sa.exists().where(owed, of_waiting)),
         (_EXTRA, "revisions of no memory", schema.revisions, ~succeeded),
         (_EXTRA, "filter entries of no memory", schema.attributes, ~described),
+        (_EXTRA, "extraction work for no memory", schema.extractions, ~to_extract),
         (_DIFFERENT, "vectors of the wrong size", sized, misshapen),
     ]
     for kind, what, rows, condition in rules:

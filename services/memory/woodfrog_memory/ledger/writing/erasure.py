@@ -14,7 +14,7 @@ from woodfrog.errors import Reason
 from woodfrog_memory.ledger import schema
 from woodfrog_memory.ledger.reading import reads
 from woodfrog_memory.ledger.sql import among
-from woodfrog_memory.ledger.writing import doomed, versions
+from woodfrog_memory.ledger.writing import derivation, doomed, versions
 from woodfrog_memory.model.records import Record
 
 # Guessed: the most memories and namespaces that one step removes.
@@ -24,18 +24,22 @@ _namespaces, _totals = schema.namespaces, schema.keyword_totals
 _namespace, _memory = _namespaces.c, schema.memories.c
 
 
-def erase_memory(connection: sa.Connection, record: Record) -> None:
-    this = _memory.key == record.key
-    versions.destroy(connection, this, 1)
-    if connection.scalar(sa.select(_memory.key).where(this)) is None:
+def erase_memory(connection: sa.Connection, record: Record) -> int:
+    """Returns how many records that erases: this one, and all that were derived from it."""
+    keys = [record.key, *derivation.dependants(connection, record)]
+    these = among(_memory.key, keys)
+    versions.destroy(connection, these, _STEP_MEMORIES)
+    if not (left := connection.scalars(sa.select(_memory.key).where(these)).all()):
         _count_erasure(connection, [record.namespace])
-        return
-    # Its history is too long for one step, so it moves to a doomed namespace of its own.
+        return len(keys)
+    # They are too much for one step, so they move to a doomed namespace of their own.
     name = sa.select(doomed.name_for(sa.literal(f"m{record.key}")))
     owner = _namespace.name == record.namespace, _namespace.record_kind == record.record_kind
     create = _namespaces.insert().from_select(["name"], name.where(*owner))
-    key = connection.execute(create.returning(_namespace.key)).scalar_one()
-    versions.banish(connection, record.key, key)
+    doomed_key = connection.execute(create.returning(_namespace.key)).scalar_one()
+    for key in left:
+        versions.banish(connection, key, doomed_key)
+    return len(keys)
 
 
 def erase_namespace(

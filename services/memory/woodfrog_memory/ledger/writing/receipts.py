@@ -39,6 +39,8 @@ class Receipt:
     superseded: list[Record] = field(default_factory=list)
     #: The entities that the write created, because it named them and they were unknown.
     created_entities: list[Record] = field(default_factory=list)
+    #: The memories that the write put in the queue of extraction.
+    queued_count: int = 0
     #: What has yet to be indexed of the written memories. It is not saved with the receipt.
     marked: Collection[marks.Mark] = ()
 
@@ -62,6 +64,7 @@ def once(connection: sa.Connection, request: Request, write: Write) -> Receipt:
             "created_entities": [_reference(record) for record in receipt.created_entities],
             "similar_unchecked": receipt.similar_unchecked,
             "remaining_below": receipt.remaining_below,
+            "queued_count": receipt.queued_count,
             "superseded": [_reference(record) for record in receipt.superseded],
         }
         connection.execute(
@@ -106,6 +109,7 @@ def find(connection: sa.Connection, request: Request) -> Receipt | None:
         similar=[(record(*name), score) for *name, score in reply["similar"]],
         similar_unchecked=reply["similar_unchecked"],
         remaining_below=reply.get("remaining_below", 0),
+        queued_count=reply.get("queued_count", 0),
         superseded=[record(*name) for name in superseded],
         created_entities=[record(*name) for name in entities],
     )

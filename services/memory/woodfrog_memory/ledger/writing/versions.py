@@ -230,6 +230,7 @@ def _unindex(connection: sa.Connection, found: Sequence[_Row]) -> None:
     keywords.remove(connection, {row.key: row.namespace_key for row in found}, counted=False)
     live = Counter(row.namespace_key for row in found if row.delete_time is None)
     keywords.count(connection, {key: -count for key, count in live.items()})
+    _delete(connection, schema.extractions, [row.key for row in found])
     _unembed(connection, [row.key for row in found])
 
 

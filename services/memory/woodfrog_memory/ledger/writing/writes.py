@@ -187,8 +187,8 @@ def deletion(old: Record, now: int) -> Step:
 
 
 def erase(connection: sa.Connection, target: Target) -> Receipt:
-    erasure.erase_memory(connection, _load(connection, target, show_deleted=True))
-    return Receipt(erased_count=1)
+    record = _load(connection, target, show_deleted=True)
+    return Receipt(erased_count=erasure.erase_memory(connection, record))
 
 
 def erase_namespace(
