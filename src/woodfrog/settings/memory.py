@@ -49,6 +49,8 @@ class MemorySettings(ServiceSettings):
     """A search is degraded if a memory that it covers has waited this long to be embedded."""
     search_cache_megabytes: int = Field(128, ge=0)
     """Memory for copies of small namespaces, which are searched faster. With 0, none are kept."""
+    search_workers: int = Field(0, ge=0, le=64)
+    """Further processes that share the work of searches, to use more cores. Only with SQLite."""
     max_writes: int = Field(64, ge=1)
     """How many writes may be in progress at once on SQLite. More are refused with a retry delay."""
     delete_retention: Seconds = 30 * 86400
@@ -98,6 +100,12 @@ class MemorySettings(ServiceSettings):
     def _extractor_is_whole(self) -> Self:
         if bool(self.extractor_url) != bool(self.extractor_model):
             raise ValueError("extractor_url and extractor_model go together: set both, or neither")
+        return self
+
+    @model_validator(mode="after")
+    def _workers_have_sqlite(self) -> Self:
+        if self.search_workers and self.ledger_url:
+            raise ValueError("search_workers is for SQLite; with ledger_url, run more replicas")
         return self
 
     @property

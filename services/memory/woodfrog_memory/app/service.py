@@ -1,11 +1,13 @@
 """The memory service's parts, wired together."""
 
 import asyncio
+from contextlib import aclosing
 
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.app.parts import gauges
 from woodfrog_memory.app.parts.extractor import Extractor
 from woodfrog_memory.app.parts.monitor import Monitor
+from woodfrog_memory.app.parts.search_workers.pool import SearchWorkers
 from woodfrog_memory.app.parts.searcher import Searcher
 from woodfrog_memory.app.parts.spaces import Spaces
 from woodfrog_memory.app.parts.writer import Writer
@@ -33,8 +35,9 @@ class Service:
         indexer = Indexer(database)
         self.writer = Writer(database, settings, self.spaces, indexer)
         refresh = KeywordRefresh(database)
-        self.copies = Copies(settings.search_cache_megabytes * 1_000_000)
-        self.searcher = Searcher(database, settings, self.spaces, refresh, self.copies)
+        copies = Copies(settings.search_cache_megabytes * 1_000_000)
+        self._workers = SearchWorkers(settings)
+        self.searcher = Searcher(database, settings, self.spaces, refresh, copies, self._workers)
         self.extractor = Extractor(database, settings, self.searcher, self.spaces.wake)
         self.scrubber = Scrubber(database, self.spaces.scrubbed_erasures)
         self.backups = Backups(database, settings)
@@ -46,7 +49,8 @@ class Service:
             ledger_health.job,
             self.losses.job,
             sweep.job(database, settings, self.spaces.wake),
-            idle_copies.job(self.copies),
+            idle_copies.job(copies),
+            *self._workers.jobs,
             indexer.job,
             refresh.job,
             *self.scrubber.jobs,
@@ -62,6 +66,6 @@ class Service:
 
     async def run(self) -> None:
         """Do the background work, until cancelled."""
-        async with asyncio.TaskGroup() as tasks:
+        async with aclosing(self._workers), asyncio.TaskGroup() as tasks:
             tasks.create_task(self.spaces.run())
             tasks.create_task(self._runner.run(self._jobs))

@@ -12,6 +12,7 @@ from woodfrog import namespaces
 from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.app.parts.active_generation import IndexSource
+from woodfrog_memory.app.parts.search_workers.pool import SearchWorkers
 from woodfrog_memory.app.parts.spaces import Spaces
 from woodfrog_memory.jobs.keyword_refresh import KeywordRefresh
 from woodfrog_memory.ledger.copies.cache import Copies
@@ -19,7 +20,6 @@ from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.embeddings import vectors
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.model.deadlines import Deadline
-from woodfrog_memory.search import pipeline
 from woodfrog_memory.search.query import Answer, Query
 from woodfrog_memory.search.state import Search
 from woodfrog_memory.text import chunks
@@ -39,9 +39,10 @@ class Searcher:
         spaces: Spaces,
         refresh: KeywordRefresh,
         copies: Copies,
+        workers: SearchWorkers,
     ) -> None:
         self._database, self._settings, self._spaces = database, settings, spaces
-        self._refresh, self._copies = refresh, copies
+        self._refresh, self._copies, self._workers = refresh, copies, workers
 
     async def search(self, query: Query, caller: Deadline) -> Answer:
         behind = query.mode != "vector" and await self._refresh.is_behind_in(query.scope)
@@ -63,7 +64,7 @@ class Searcher:
         active = self._spaces.live(str(query.scope.space))
         limit = self._settings.query_deadline
         sources = _Sources(self._database, active, caller, limit, self._copies)
-        return await pipeline.run(query, sources)
+        return await self._workers.search(query, sources)
 
     def _answer(self, search: Search) -> Answer:
         """The answer, or an error if it is degraded and the query does not accept that."""

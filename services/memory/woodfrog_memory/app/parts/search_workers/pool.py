@@ -1,0 +1,124 @@
+"""Starts the workers, gives them searches, and replaces one that ends or stops answering."""
+
+import asyncio
+import itertools
+import socket
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from prometheus_client import Counter
+
+from woodfrog.errors import Reason, WoodfrogError
+from woodfrog.settings import MemorySettings
+from woodfrog_memory.app.parts.search_workers.channel import Channel, ClosedError
+from woodfrog_memory.app.parts.search_workers.task import Task
+from woodfrog_memory.ledger.embeddings.vectors import Windows
+from woodfrog_memory.model.jobs import DONE, Job, Pause
+from woodfrog_memory.search import pipeline
+from woodfrog_memory.search.query import Query
+from woodfrog_memory.search.sources import Sources
+from woodfrog_memory.search.state import Search
+
+_SHARED = Counter("woodfrog_searches_by_workers", "Searches that a search worker carried out.")
+
+# Guessed. A worker must first import its libraries.
+_START_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class _Worker:
+    process: asyncio.subprocess.Process
+    channel: Channel
+    serving: asyncio.Task[None]
+
+    async def end(self) -> None:
+        with suppress(ProcessLookupError):
+            self.process.kill()
+        await asyncio.gather(self.process.wait(), self.serving)
+
+
+class SearchWorkers:
+    """Its owner runs `jobs`, and then calls `aclose`."""
+
+    def __init__(self, settings: MemorySettings) -> None:
+        self._settings, self._numbers = settings, itertools.count()
+        self._workers: list[_Worker] = []
+        # The searches that workers have, by the number of their task.
+        self._sources: dict[int, Sources] = {}
+        self._searching = 0
+        job = Job("search_workers", self._step, settings.revalidate_interval)
+        self.jobs = [job] if settings.search_workers else []
+
+    async def search(self, query: Query, sources: Sources) -> Search:
+        """A lone search stays here, where reading the ledger overlaps with embedding the query."""
+        self._searching += 1
+        try:
+            if self._searching > 1 and self._workers:
+                with suppress(ClosedError):
+                    return await self._delegate(query, sources)
+            return await pipeline.run(query, sources)
+        finally:
+            self._searching -= 1
+
+    async def aclose(self) -> None:
+        while self._workers:
+            await self._workers.pop().end()
+
+    async def _delegate(self, query: Query, sources: Sources) -> Search:
+        embedded: tuple[Windows, float] | WoodfrogError | None = None
+        try:
+            embedded = None if query.mode == "keyword" else await sources.embed(query.text)
+        except WoodfrogError as error:
+            embedded = error
+        if not (channels := [each.channel for each in self._workers if not each.channel.closed]):
+            raise ClosedError
+        channel = min(channels, key=lambda each: each.load)
+        number, position = next(self._numbers), sources.index_position
+        self._sources[number] = sources
+        try:
+            task = Task(number, query, sources.generation, position, embedded)
+            found = await channel.call("search", task)
+        finally:
+            del self._sources[number]
+        _SHARED.inc()
+        return Search(query, sources.generation, position, **found)
+
+    async def _call_back(self, number: int, method: str, arguments: tuple[Any, ...]) -> Any:
+        if (sources := self._sources.get(number)) is None:
+            raise Reason.TIMEOUT.error("the search's caller has left")
+        return await getattr(sources, method)(*arguments)
+
+    async def _step(self) -> Pause:
+        for worker in list(self._workers):
+            if not await _answers(worker, self._settings.query_deadline, "ping"):
+                self._workers.remove(worker)
+                await worker.end()
+                raise Reason.INTERNAL.error("a search worker ended or hung, and is being replaced")
+        while len(self._workers) < self._settings.search_workers:
+            worker = await self._launch()
+            if not await _answers(worker, _START_SECONDS, "start", self._settings):
+                await worker.end()
+                raise Reason.INTERNAL.error("a search worker did not start; the log has more")
+            self._workers.append(worker)
+        return DONE
+
+    async def _launch(self) -> _Worker:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # In a group of its own, so that Ctrl-C reaches only the service.
+            process = await asyncio.create_subprocess_exec(
+                sys.executable, "-P", "-m", f"{__package__}.worker", stdin=theirs, process_group=0
+            )
+        channel = Channel(*await asyncio.open_connection(sock=ours), self._call_back)
+        return _Worker(process, channel, asyncio.create_task(channel.serve()))
+
+
+async def _answers(worker: _Worker, seconds: float, *call: object) -> bool:
+    try:
+        async with asyncio.timeout(seconds):
+            await worker.channel.call(*call)
+    except (TimeoutError, ClosedError, WoodfrogError):
+        return False
+    return True

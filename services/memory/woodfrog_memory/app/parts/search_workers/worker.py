@@ -1,0 +1,91 @@
+"""A worker's process. Its standard input is its socket, and it ends when that is closed."""
+
+import asyncio
+import gc
+import os
+import socket
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from woodfrog.errors import WoodfrogError
+from woodfrog.serving import logs
+from woodfrog.settings import MemorySettings
+from woodfrog_memory.app.parts.search_workers.channel import Channel
+from woodfrog_memory.app.parts.search_workers.task import RESULT_FIELDS, Task
+from woodfrog_memory.ledger import store
+from woodfrog_memory.ledger.copies.cache import Copies
+from woodfrog_memory.ledger.database import Database
+from woodfrog_memory.ledger.embeddings.vectors import Windows
+from woodfrog_memory.model.candidates import Ranked
+from woodfrog_memory.search import pipeline
+
+
+@dataclass(frozen=True)
+class _Sources:
+    """The worker's own ledger and copies. For all else it calls the service back."""
+
+    database: Database
+    copies: Copies
+    service: Channel
+    task: Task
+
+    @property
+    def generation(self) -> int:
+        return self.task.generation
+
+    @property
+    def index_position(self) -> int | None:
+        return self.task.index_position
+
+    async def embed(self, text: str) -> tuple[Windows, float]:
+        if isinstance(self.task.embedded, WoodfrogError):
+            raise self.task.embedded
+        assert self.task.embedded is not None
+        return self.task.embedded
+
+    async def nearest(
+        self,
+        vector: Windows,
+        namespace_keys: Sequence[int],
+        limit: int,
+        among: Sequence[int] | None,
+    ) -> Ranked:
+        arguments = (vector, namespace_keys, limit, among)
+        found: Ranked = await self.service.call(self.task.number, "nearest", arguments)
+        return found
+
+    async def rerank(self, query: str, texts: Sequence[str]) -> Sequence[float]:
+        found: Sequence[float] = await self.service.call(self.task.number, "rerank", (query, texts))
+        return found
+
+
+class _Worker:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.service = Channel(reader, writer, lambda name, *rest: getattr(self, name)(*rest))
+
+    async def start(self, settings: MemorySettings) -> None:
+        logs.configure("memory", settings)
+        self._database = Database(store.location(settings))
+        self._copies = Copies(settings.search_cache_megabytes * 1_000_000)
+        gc.freeze()
+
+    async def ping(self) -> None:
+        self._copies.drop_idle()
+
+    async def search(self, task: Task) -> dict[str, Any]:
+        sources = _Sources(self._database, self._copies, self.service, task)
+        found = await pipeline.run(task.query, sources)
+        found = found._replace(problems=dict(found.problems))
+        return {name: getattr(found, name) for name in RESULT_FIELDS}
+
+
+async def _serve() -> None:
+    streams = await asyncio.open_connection(sock=socket.socket(fileno=sys.stdin.fileno()))
+    await _Worker(*streams).service.serve()
+    os._exit(0)  # it has nothing to save, and must not wait for a read that is under way
+
+
+if __name__ == "__main__":
+    asyncio.run(_serve())
