@@ -63,11 +63,19 @@ def _orphans(
         if not entity.derived_from or entity.key in going:
             continue
         content = rows.by_key(connection, [entity.key])[entity.key].content
-        merged = Directory(connection, namespace).merged_into([entity.id])[entity.id]
-        if content.entities != (content.text,) or content.superseded_by or merged:
+        if content.entities != (content.text,) or content.superseded_by:
+            continue
+        directory, leaving = Directory(connection, namespace), {entity.key, *going}
+        # A name may have very many users, so one is looked for before all of them are read.
+        one_user = sa.select(_entry.memory_key).where(
+            among(_entry.namespace_key, directory.owners.values()),
+            _entry.entry.in_(attributes.of_values(("entities",), content.entities)),
+            ~among(_entry.memory_key, leaving),
+        )
+        if connection.scalar(one_user.limit(1)) or directory.merged_into([entity.id])[entity.id]:
             continue
         users = _naming(connection, namespace, "entities", content.entities)
-        if all(user.key == entity.key or user.key in going for user in users):
+        if all(user.key in leaving for user in users):
             orphans.append(entity.key)
     return orphans
 
