@@ -1,0 +1,70 @@
+// Erasing cannot be undone, so each dialog first finds out how much would go.
+
+import { go, link } from "../core/address.js";
+import { call, write } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { counted, number, opening } from "../core/words.js";
+import { dialog } from "../parts/dialogs.js";
+import { checkbox, input } from "../parts/forms.js";
+import { region } from "../parts/region.js";
+import { tell } from "../parts/toasts.js";
+import { notice, stored } from "../parts/widgets.js";
+import { exactly } from "./changes.js";
+
+// Guessed: the API's default of a few seconds is too short for a large namespace.
+const TIMEOUT_SECONDS = 600;
+const FINAL = "This cannot be undone. Earlier backups still hold a copy.";
+
+function tellErased({ erased_count, scrubbed }) {
+  const rest = scrubbed ? "" : " Its bytes are still being cleared from the disk.";
+  tell(`Erased ${counted(erased_count, "record")}.${rest}`);
+}
+
+/** `versions` says how many it has, such as "3 versions". */
+export function eraseMemoryDialog(memory, versions) {
+  dialog({
+    title: "Erase this memory?",
+    content: [
+      h("blockquote", stored(opening(memory.text, 300))),
+      h("p", h("strong", `1 memory will go, with its ${versions}. `), FINAL),
+    ],
+    confirm: "Erase for good",
+    danger: true,
+    async submit() {
+      tellErased(await write("erase", exactly(memory)));
+      go(link("memories", { ns: memory.namespace }));
+    },
+  });
+}
+
+export function eraseNamespaceDialog(namespace) {
+  const children = checkbox("Also erase the namespaces below it", "below", false);
+  // The request whose effect is on the screen. The service refuses it if the count has changed.
+  let announced = null;
+  const forecast = region(async (signal) => {
+    announced = null;
+    const scope = { namespace, include_children: children.control.checked, timeout: TIMEOUT_SECONDS };
+    const request = { ...scope, expected_count: (await call("count", scope, signal)).count };
+    const { erased_count, remaining_below } = await call("erase_namespace", { ...request, validate_only: true }, signal);
+    announced = request;
+    const others = erased_count - request.expected_count;
+    return notice("bad", [
+      h("strong", `${counted(request.expected_count)} will go, with every version. `),
+      others > 0 && `So will ${counted(others, "other record")}, such as deleted memories and entities. `,
+      remaining_below > 0 && `In the namespaces below it, ${number(remaining_below)} will stay. `,
+      FINAL,
+    ]);
+  });
+  children.addEventListener("change", () => forecast.reload());
+  dialog({
+    title: `Erase ${namespace}?`,
+    content: [children, forecast, input("Type the namespace's name to confirm", "name", "", { autofocus: true })],
+    confirm: "Erase for good",
+    danger: true,
+    async submit({ name }) {
+      if (!announced) throw new Error("Wait until it says how much will go.");
+      if (name.trim() !== namespace.trim()) throw new Error(`Type ${namespace} to confirm.`);
+      tellErased(await write("erase_namespace", announced));
+    },
+  });
+}

@@ -1,0 +1,76 @@
+// Calls the HTTP API with this tab's token, and knows what that token may do.
+
+import { parseReply } from "./json.js";
+
+const TOKEN = "woodfrog.token";
+
+/** "refused": the token is no longer accepted. "written": something may have changed. */
+export const events = new EventTarget();
+
+/** The reply of /v1/whoami. */
+export let identity = null;
+
+export const may = (rpc) => identity.may.includes(rpc);
+
+export class ApiError extends Error {
+  constructor({ reason, message, existing }) {
+    super(message);
+    Object.assign(this, { reason, existing });
+  }
+}
+
+/** Finds out what a token may do, and keeps the token if it is accepted. */
+export async function identify(token = sessionStorage.getItem(TOKEN)) {
+  identity = await request("whoami", { method: "GET" }, token);
+  if (token) sessionStorage.setItem(TOKEN, token);
+}
+
+export function signOut() {
+  sessionStorage.removeItem(TOKEN);
+  location.reload();
+}
+
+/** Calls the Python client's method of this name. Every call is a POST, to keep text out of URLs. */
+export async function call(name, body = {}, signal = undefined) {
+  const options = { method: "POST", body: JSON.stringify(body), signal };
+  try {
+    return await request(name, options, sessionStorage.getItem(TOKEN));
+  } catch (error) {
+    if (error.reason === "UNAUTHENTICATED") {
+      events.dispatchEvent(new CustomEvent("refused", { detail: error }));
+    }
+    throw error;
+  }
+}
+
+/** The request ids of writes that got no answer. Trying one again must not write twice. */
+const unanswered = new Map();
+
+export async function write(name, body) {
+  const key = name + JSON.stringify(body);
+  const request_id = unanswered.get(key) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  unanswered.delete(key);
+  try {
+    return await call(name, { ...body, request_id });
+  } catch (error) {
+    if (["UNREACHABLE", "TIMEOUT"].includes(error.reason)) unanswered.set(key, request_id);
+    throw error;
+  } finally {
+    events.dispatchEvent(new Event("written"));
+  }
+}
+
+async function request(name, options, token) {
+  const headers = { "Content-Type": "application/json" };
+  if (token) headers.Authorization = `Bearer ${token}`;
+  let reply;
+  try {
+    const response = await fetch(`v1/${name}`, { ...options, headers });
+    reply = parseReply(await response.text());
+    if (response.ok) return reply;
+  } catch (error) {
+    if (error.name === "AbortError") throw error;
+  }
+  // Without an error of Woodfrog's own, what failed is the network or a proxy.
+  throw new ApiError(reply?.error ?? { reason: "UNREACHABLE", message: "Woodfrog did not answer." });
+}

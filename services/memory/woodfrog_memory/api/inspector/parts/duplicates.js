@@ -1,0 +1,86 @@
+// Pairs of memories that say nearly the same, each to accept or dismiss.
+
+import { remove, supersede, tellApart } from "../actions/changes.js";
+import { call, may } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { began, counted, hasEnded, number, percent } from "../core/words.js";
+import { byline, headline } from "./cards.js";
+import { controls, select } from "./forms.js";
+import { region } from "./region.js";
+import { button, difference, empty, notice } from "./widgets.js";
+
+// Every pair is compared, which takes about a minute at 100,000. Above this, it waits to be asked.
+const UNASKED_UP_TO = 10_000;
+const SHOWN = 50;
+const THRESHOLDS = { "": "The model's default", 0.98: "98%", 0.95: "95%", 0.9: "90%", 0.85: "85%", 0.8: "80%" };
+
+export function duplicates(params) {
+  const namespace = params.ns;
+  // A large namespace's report is kept. After a decision, only its memories are read again.
+  let [report, reportedAt, asked] = [null, null, false];
+  const list = region(async (signal) => {
+    const { count } = await call("count", { namespace }, signal);
+    const compare = () => {
+      [report, asked] = [null, true];
+      return list.reload();
+    };
+    if (count > UNASKED_UP_TO && !asked) {
+      const text = `Comparing ${counted(count)} with each other can take a minute.`;
+      return empty("review", "Look for near-duplicates", text, button("Compare them", compare, ".primary"));
+    }
+    if (!asked || !report || reportedAt !== params.threshold) {
+      const request = { namespace, limit: SHOWN, threshold: +params.threshold || undefined };
+      [report, reportedAt] = [await call("duplicates", request, signal), params.threshold];
+    }
+    const pairs = asked ? await undecided(report.pairs, namespace, signal) : report.pairs;
+    const beyond = report.pair_count - report.pairs.length;
+    return [
+      report.unchecked_count > 0 &&
+        h("div", { "data-stale": true }, notice("info", `Not compared, because they are not embedded yet: ${counted(report.unchecked_count)}.`)),
+      pairs.length
+        ? [h("p.summary", counted(pairs.length, "pair"), beyond > 0 && `, and ${number(beyond)} after these`), pairs.map(card)]
+        : empty("check", "No pairs to review", `${counted(report.checked_count)} compared.`),
+      asked && h("div.pager", button("Compare again", compare)),
+    ];
+  });
+  return [controls(params, list, h("div.bar", select("At least this alike", "threshold", params.threshold, THRESHOLDS))), list];
+}
+
+async function undecided(pairs, namespace, signal) {
+  const ids = pairs.flatMap(({ first, second }) => [first.id, second.id]);
+  const now = new Map();
+  let page_token;
+  while (ids.length && page_token !== null) {
+    const page = await call("list", { namespace, filter: { id: { $in: ids } }, page_token }, signal);
+    for (const memory of page.memories) if (!hasEnded(memory)) now.set(memory.id, memory);
+    page_token = page.next_page_token;
+  }
+  return pairs
+    .map(({ first, second, score }) => ({ first: now.get(first.id), second: now.get(second.id), score }))
+    .filter(({ first, second }) => first && second && !second.distinct_from.includes(first.id));
+}
+
+function card({ first, second, score }) {
+  const [older, newer] = [first, second].sort((a, b) => new Date(began(a)) - new Date(began(b)));
+  const keep = (other) => may("DeleteMemory") && button("Keep only this", () => remove(other));
+  return comparison(
+    [older, "Older", keep(newer)],
+    [newer, "Newer", keep(older)],
+    h("span", h("strong", percent(score)), " alike"),
+    may("SupersedeMemory") && button("Newer supersedes older", () => supersede(older, newer.id)),
+    may("UpdateMemory") && button("Not duplicates", () => tellApart(first, second)),
+  );
+}
+
+/** Two memories side by side, with their differences. A side is `[memory, label, action]`. */
+export function comparison(left, right, ...footer) {
+  const side = ([memory, label, action], only) =>
+    h(
+      "div.side",
+      h("div.label", label),
+      headline(memory, difference(left[0].text, right[0].text, only)),
+      byline(memory, memory.namespace),
+      action,
+    );
+  return h("article.card.pair", side(left, "del"), side(right, "ins"), h("div.actions", footer));
+}

@@ -1,0 +1,68 @@
+// A memory's past: the facts before and after it, and its own versions.
+
+import { rollBack } from "../actions/changes.js";
+import { may } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { ago, began, day, hasEnded, moment, opening, spaced } from "../core/words.js";
+import { headline } from "./cards.js";
+import { badge, button, difference, stored } from "./widgets.js";
+
+const NOT_COMPARED = new Set(["text", "version", "create_time", "update_time", "delete_time"]);
+
+export function timeline({ memories, truncated }, id) {
+  const step = (memory) =>
+    h(
+      "li",
+      { "aria-current": memory.id === id && "true" },
+      h(
+        "div.byline",
+        h("span", day(began(memory)), memory.valid_until ? [" – ", day(memory.valid_until)] : " onwards"),
+        memory.delete_time ? badge("bad", "Deleted") : !hasEnded(memory) && badge("good", "Holds"),
+      ),
+      memory.id === id ? stored(opening(memory.text, 400)) : headline(memory),
+    );
+  return [h("ol.steps", memories.map(step)), truncated && h("p.faint", "The timeline goes on. Open its first or last memory.")];
+}
+
+/** Newest first, each with what changed since the one before it. */
+export function versions({ versions: all, more }) {
+  const [now] = all;
+  const step = (version, at) => {
+    const before = all[at + 1];
+    const restorable = at > 0 && !version.delete_time && !now.delete_time && may("RollbackMemory");
+    return h(
+      "li",
+      { "aria-current": at === 0 && "true" },
+      h(
+        "div.byline",
+        h("strong", `Version ${version.version}`),
+        h("span", before ? event(before, version) : !more && "Created", " ", ago(version.delete_time ?? version.update_time)),
+        restorable && button(["Restore", h("span.unseen", ` version ${version.version}`)], () => rollBack(now, version.version), ".link"),
+      ),
+      before ? changes(before, version) : stored(opening(version.text, 400)),
+    );
+  };
+  return h("ol.steps", all.map(step));
+}
+
+function event(before, after) {
+  if (after.delete_time) return "Deleted";
+  if (before.delete_time) return "Restored";
+  return after.superseded_by && !before.superseded_by ? "Superseded" : "Edited";
+}
+
+function changes(before, after) {
+  const differs = (name) => !NOT_COMPARED.has(name) && JSON.stringify(before[name]) !== JSON.stringify(after[name]);
+  const line = (name) => {
+    const [old, now] = [shown(name, before[name]), shown(name, after[name])];
+    return h("div.change", h("span.faint", spaced(name)), old && h("del", old), now && h("ins", now));
+  };
+  return [before.text !== after.text && difference(before.text, after.text), Object.keys(after).filter(differs).map(line)];
+}
+
+function shown(name, value) {
+  if (value === null) return null;
+  if (name === "metadata") return JSON.stringify(value).replace(/^{}$/, "");
+  if (name.endsWith("_time") || name === "valid_until") return moment(value);
+  return [value].flat().join(", ");
+}
