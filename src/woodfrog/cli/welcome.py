@@ -50,7 +50,7 @@ def welcome(settings: MemorySettings, http: bool) -> str:
     return (
         f"\nWoodfrog is up on {target}, with its data in {settings.data}. Ctrl-C stops it.\n"
         "It stores and finds by keyword now, and by meaning once the embedder is ready.\n"
-        + (f"The HTTP API is at {url}\n" if http else "")
+        + (f"The inspector and the HTTP API are at {url}\n" if http else "")
         + "In another terminal:\n\n"
         + "".join(f"  {line}\n" for line in lines)
     )

@@ -42,3 +42,16 @@ def test_duplicates_are_listed_in_pairs_with_a_sweep(frog, namespace):
     assert [(p.first.id, p.second.id) for p in found.pairs] == [("a", "c")]
     assert (found.sweep[0].count, found.sweep[-1].count, found.checked_count) == (2, 1, 4)
     assert frog.duplicates(namespace=namespace, threshold=0.8).pair_count == 2
+
+
+def test_two_memories_that_were_told_apart_are_not_paired(frog, namespace):
+    def pairs():
+        return {(p.first.id, p.second.id) for p in frog.duplicates(namespace=namespace).pairs}
+
+    frog.add_many([{"id": id, "text": FACT} for id in "abc"], namespace=namespace, wait=True)
+    assert pairs() == {("a", "b"), ("a", "c")}
+    frog.update("c", namespace=namespace, metadata={"distinct_from": ["a", "gone", 7, ["b"]]})
+    assert pairs() == {("a", "b"), ("b", "c")}
+    frog.update("a", namespace=namespace, metadata={"distinct_from": ["b"]})
+    frog.update("b", namespace=namespace, metadata={"distinct_from": "c"})
+    assert pairs() == {("b", "c")}

@@ -23,7 +23,7 @@ from woodfrog.errors import Reason, WoodfrogError
 from woodfrog.serving import access, logs
 from woodfrog.settings import MemorySettings
 from woodfrog.tokens import Role
-from woodfrog_memory.api.http import browsers, decode, openapi, refusals
+from woodfrog_memory.api.http import browsers, decode, inspector, openapi, refusals
 from woodfrog_memory.api.http.calls import Calls
 from woodfrog_memory.api.http.metrics import REPLIES
 from woodfrog_memory.api.http.routes import ROUTES, Route
@@ -87,7 +87,7 @@ def application(gate: access.Gate, calls: Calls, settings: MemorySettings) -> AS
         by_path.setdefault(path, {})[method] = functools.partial(answer, route)
     routes: list[routing.BaseRoute] = [_by_method(*each) for each in by_path.items()]
     app = Starlette(
-        routes=routes,
+        routes=[*routes, *inspector.routes()],
         middleware=[Middleware(_Edge, gate, [settings.host, *settings.http_hosts])],
         exception_handlers={HTTPException: _no_such_route},
     )

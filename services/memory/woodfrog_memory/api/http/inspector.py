@@ -9,7 +9,12 @@ from starlette.routing import Route
 
 FOLDER = Path(__file__).parents[1] / "inspector"
 
-_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
 _POLICY = (
     "default-src 'none'",
     "script-src 'self'",

@@ -6,7 +6,7 @@ import numpy as np
 
 from woodfrog import limits
 from woodfrog_memory.ledger.embeddings.vectors import Windows
-from woodfrog_memory.ledger.reading import candidates, reads
+from woodfrog_memory.ledger.reading import candidates, distinctions, reads
 from woodfrog_memory.ledger.reading.reads import View
 from woodfrog_memory.model import abandonment
 from woodfrog_memory.model.records import Record
@@ -42,7 +42,12 @@ def report(
                 keys.append(key)
                 needed.append(thresholds.of(kind) if threshold is None else threshold)
                 centres.append(stored[key])
-    closest, scores = _closest_earlier(np.array(centres, np.float32))
+    row_of = {key: row for row, key in enumerate(keys)}
+    apart: dict[int, list[int]] = {}
+    for pair in distinctions.pairs(view):
+        if all(key in row_of for key in pair):
+            apart.setdefault(row_of[max(pair)], []).append(row_of[min(pair)])
+    closest, scores = _closest_earlier(np.array(centres, np.float32), apart)
     later = [
         int(at) for at in np.argsort(-scores, kind="stable") if reaches(scores[at], needed[at])
     ]
@@ -57,8 +62,11 @@ def report(
     return Report(pairs, len(later), sweep, len(keys), total - len(keys))
 
 
-def _closest_earlier(matrix: Windows) -> tuple[list[int], Windows]:
-    """For each row, the number of the most similar row above it, and their cosine."""
+def _closest_earlier(matrix: Windows, apart: dict[int, list[int]]) -> tuple[list[int], Windows]:
+    """For each row, the number of the most similar row above it, and their cosine.
+
+    `apart` has the rows that a row must not be paired with.
+    """
     closest: list[int] = []
     scores = np.empty(len(matrix), np.float32)
     for start in range(0, len(matrix), _ROWS_PER_PRODUCT):
@@ -66,6 +74,9 @@ def _closest_earlier(matrix: Windows) -> tuple[list[int], Windows]:
         block = matrix[start : start + _ROWS_PER_PRODUCT]
         cosines = block @ matrix[: start + len(block)].T
         cosines[:, start:][np.triu_indices(len(block))] = -np.inf
+        for row in range(len(block)):
+            if others := apart.get(start + row):
+                cosines[row, others] = -np.inf
         closest += cosines.argmax(axis=1).tolist()
         scores[start : start + len(block)] = cosines.max(axis=1)
     return closest, scores

@@ -38,9 +38,23 @@ export async function supersede(memory, by) {
   tellWritten("Superseded.", { memory: superseded[0], outcome });
 }
 
+/** The ids of the memories that it is not a duplicate of. */
+export const distinctFrom = ({ metadata }) => (Array.isArray(metadata.distinct_from) ? metadata.distinct_from : []);
+
 /** Records that two memories are not duplicates, so that they are not paired again. */
 export async function tellApart(first, second) {
-  const distinct_from = [...second.distinct_from, first.id];
-  const written = await write("update", { ...exactly(second), distinct_from });
+  const metadata = { ...second.metadata, distinct_from: [...distinctFrom(second), first.id] };
+  const written = await write("update", { ...exactly(second), metadata });
   tellWritten("Dismissed. These two will not be paired again.", written);
+}
+
+export async function acceptProposal({ old, new: newer }) {
+  const { memory, superseded } = await write("accept_proposal", { ...exactly(old), by: newer.id });
+  tell("Superseded.", async () => {
+    for (const each of [...superseded, memory]) await stepBack(each);
+  });
+}
+
+export async function dismissProposal({ old: { namespace, id }, new: newer }) {
+  tellWritten("Dismissed. Both go on holding.", await write("dismiss_proposal", { namespace, id, by: newer.id }));
 }

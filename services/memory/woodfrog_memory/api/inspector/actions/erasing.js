@@ -16,17 +16,19 @@ const TIMEOUT_SECONDS = 600;
 const FINAL = "This cannot be undone. Earlier backups still hold a copy.";
 
 function tellErased({ erased_count, scrubbed }) {
-  const rest = scrubbed ? "" : " Its bytes are still being cleared from the disk.";
+  const rest = scrubbed ? "" : " The bytes are still being cleared from the disk.";
   tell(`Erased ${counted(erased_count, "record")}.${rest}`);
 }
 
 /** `versions` says how many it has, such as "3 versions". */
-export function eraseMemoryDialog(memory, versions) {
+export async function eraseMemoryDialog(memory, versions) {
+  const others = (await call("erase", { ...exactly(memory), validate_only: true })).erased_count - 1;
+  const derived = others > 0 && `So will ${counted(others, "record")} made from it. `;
   dialog({
     title: "Erase this memory?",
     content: [
       h("blockquote", stored(opening(memory.text, 300))),
-      h("p", h("strong", `1 memory will go, with its ${versions}. `), FINAL),
+      h("p", h("strong", `1 memory will go, with its ${versions}. `), derived, FINAL),
     ],
     confirm: "Erase for good",
     danger: true,

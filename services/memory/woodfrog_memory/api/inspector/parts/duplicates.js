@@ -1,13 +1,13 @@
 // Pairs of memories that say nearly the same, each to accept or dismiss.
 
-import { remove, supersede, tellApart } from "../actions/changes.js";
+import { distinctFrom, remove, supersede, tellApart } from "../actions/changes.js";
 import { call, may } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { began, counted, hasEnded, number, percent } from "../core/words.js";
-import { byline, headline } from "./cards.js";
+import { comparison } from "./cards.js";
 import { controls, select } from "./forms.js";
 import { region } from "./region.js";
-import { button, difference, empty, notice } from "./widgets.js";
+import { button, empty, notice } from "./widgets.js";
 
 // Every pair is compared, which takes about a minute at 100,000. Above this, it waits to be asked.
 const UNASKED_UP_TO = 10_000;
@@ -57,7 +57,7 @@ async function undecided(pairs, namespace, signal) {
   }
   return pairs
     .map(({ first, second, score }) => ({ first: now.get(first.id), second: now.get(second.id), score }))
-    .filter(({ first, second }) => first && second && !second.distinct_from.includes(first.id));
+    .filter(({ first, second }) => first && second && !distinctFrom(second).includes(first.id));
 }
 
 function card({ first, second, score }) {
@@ -70,17 +70,4 @@ function card({ first, second, score }) {
     may("SupersedeMemory") && button("Newer supersedes older", () => supersede(older, newer.id)),
     may("UpdateMemory") && button("Not duplicates", () => tellApart(first, second)),
   );
-}
-
-/** Two memories side by side, with their differences. A side is `[memory, label, action]`. */
-export function comparison(left, right, ...footer) {
-  const side = ([memory, label, action], only) =>
-    h(
-      "div.side",
-      h("div.label", label),
-      headline(memory, difference(left[0].text, right[0].text, only)),
-      byline(memory, memory.namespace),
-      action,
-    );
-  return h("article.card.pair", side(left, "del"), side(right, "ins"), h("div.actions", footer));
 }

@@ -24,7 +24,7 @@ export function context(params) {
   slider.addEventListener("change", () => remember(params));
   const exact = input("Tokens", "budget", params.budget, {
     type: "number",
-    min: 1,
+    min: 64,
     oninput: ({ target }) => (slider.value = target.value),
   });
   const bar = filterBar(

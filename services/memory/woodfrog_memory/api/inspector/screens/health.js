@@ -31,6 +31,7 @@ export function health() {
       status.degradations.length ? status.degradations.map(trouble) : allWell(status),
       h("dl.tiles.figures", stock(status), backlog(status), backup(status.backup), embedder(status, supervisor)),
       leftovers(status),
+      status.extraction && section("Fact extraction", extraction(status.extraction)),
       section("The supervisor's decisions", supervision(supervisor, decisions)),
       section("Spaces", table(["Space", "Model", "Waiting", "State"], status.spaces.map(space))),
       status.jobs.length > 0 && section("Background jobs", table(["Job", "State", "Last success", "Last error"], status.jobs.map(job))),
@@ -91,6 +92,16 @@ function leftovers({ set_aside, set_aside_memories, unscrubbed_erasures }) {
   return [
     set_aside > 0 && notice("warn", [`The model could not embed ${counted(set_aside)}, which only keywords find:`, named]),
     unscrubbed_erasures > 0 && notice("info", `The bytes of ${counted(unscrubbed_erasures, "erasure")} are still being cleared from the disk.`),
+  ];
+}
+
+function extraction({ model, pending, failed, set_aside, outage, failures }) {
+  const row = (failure) => [h("a", { href: memoryLink(failure) }, failure.id), failure.attempts, sentence(failure.error)];
+  const counts = `${number(pending)} waiting, ${number(failed)} to try again, and ${number(set_aside)} given up.`;
+  return [
+    outage && notice("warn", [h("strong", "No facts are being extracted. "), sentence(outage.message), outage.since && [" Since ", moment(outage.since), "."]]),
+    h("p.summary", model ? `With ${model}: ${counts}` : counts),
+    failures.length > 0 && table(["Memory", "Attempts", "Error"], failures.map(row)),
   ];
 }
 

@@ -109,7 +109,6 @@ function fields(memory) {
     ["Expires", time(memory.expire_time)],
     ["Stored", time(memory.create_time)],
     ["Derived from", chips(memory.derived_from, idChip)],
-    ["Distinct from", chips(memory.distinct_from ?? [], idChip)],
     ["Space", memory.space !== "default" && memory.space],
     ["Metadata", metadataText(metadata) && h("pre", metadataText(metadata))],
   ]);
