@@ -11,7 +11,7 @@ NOTES = (
     "Planning notes for the spring offsite. The team will review the tide model's first season, "
     "and agree on which harbours to add next. Ben presents the sensor failures from January.\n\n"
     "Travel is by train from Lisbon, leaving at nine. Rooms are booked for two nights at the old "
-    "customs house, which has a projector and a room for twelve. The boat trip to the buoys depends "
+    "customs house, which has a projector and a room for twelve. The trip to the buoys depends "
     "on the weather, and the harbour master will confirm it the evening before.\n\n"
     "The caterer must be told that Ana cannot eat peanuts, and that Ben eats no meat or fish.\n\n"
     "The budget is unchanged from last year. Receipts go to Marta within two weeks, and anything "

@@ -71,5 +71,12 @@ async function start() {
 
 start().catch((error) => {
   const retry = button("Try again", () => location.reload());
-  fill(app, h("main", h("h1.unseen", "Woodfrog"), empty("alert", "The inspector cannot start", sentence(error.message), retry)));
+  fill(
+    app,
+    h(
+      "main",
+      h("h1.unseen", "Woodfrog"),
+      empty("alert", "The inspector cannot start", sentence(error.message), retry),
+    ),
+  );
 });

@@ -6,7 +6,8 @@ import { tell } from "../parts/toasts.js";
 export const exactly = ({ namespace, id, version }) => ({ namespace, id, if_version: version });
 
 /** Undoes the write that made this version. */
-export const stepBack = (memory) => write("rollback", { ...exactly(memory), version: memory.version - 1 });
+export const stepBack = (memory) =>
+  write("rollback", { ...exactly(memory), version: memory.version - 1 });
 
 /** Reports a write that may have made a new version. */
 export function tellWritten(text, { memory, outcome }) {
@@ -26,7 +27,10 @@ export async function undelete(memory) {
 
 export async function rollBack(memory, version) {
   const written = await write("rollback", { ...exactly(memory), version });
-  tellWritten(`Version ${version} is current again, as version ${written.memory.version}.`, written);
+  tellWritten(
+    `Version ${version} is current again, as version ${written.memory.version}.`,
+    written,
+  );
 }
 
 export async function reinstate(memory) {
@@ -39,7 +43,8 @@ export async function supersede(memory, by) {
 }
 
 /** The ids of the memories that it is not a duplicate of. */
-export const distinctFrom = ({ metadata }) => (Array.isArray(metadata.distinct_from) ? metadata.distinct_from : []);
+export const distinctFrom = ({ metadata }) =>
+  Array.isArray(metadata.distinct_from) ? metadata.distinct_from : [];
 
 /** Records that two memories are not duplicates, so that they are not paired again. */
 export async function tellApart(first, second) {
@@ -56,5 +61,8 @@ export async function acceptProposal({ old, new: newer }) {
 }
 
 export async function dismissProposal({ old: { namespace, id }, new: newer }) {
-  tellWritten("Dismissed. Both go on holding.", await write("dismiss_proposal", { namespace, id, by: newer.id }));
+  tellWritten(
+    "Dismissed. Both go on holding.",
+    await write("dismiss_proposal", { namespace, id, by: newer.id }),
+  );
 }

@@ -19,7 +19,8 @@ async function add(fields) {
   const news = [
     superseded.length ? "Superseded." : "Added.",
     !indexed && "Only keywords find it so far.",
-    similar.length && `It resembles ${counted(similar.length, "stored memory", "stored memories")}.`,
+    similar.length &&
+      `It resembles ${counted(similar.length, "stored memory", "stored memories")}.`,
     created_entities.length && `New entities: ${created_entities.join(", ")}.`,
   ];
   tell(news.filter(Boolean).join(" "), async () => {
@@ -35,7 +36,8 @@ export function addDialog(ns) {
     content: [fieldControls({}), input("Namespace", "namespace", ns, { required: true })],
     confirm: "Add",
     precious: true,
-    submit: (values) => add({ namespace: values.namespace.trim(), text: "", ...changedFields(initial, values) }),
+    submit: (values) =>
+      add({ namespace: values.namespace.trim(), text: "", ...changedFields(initial, values) }),
   });
   const initial = valuesOf(form);
 }
@@ -43,7 +45,10 @@ export function addDialog(ns) {
 export function editDialog(memory) {
   const conflict = h("div", { role: "alert" });
   const addApart = (values) =>
-    add({ ...pick(memory, ["namespace", "space", ...Object.keys(FIELDS)]), ...changedFields(initial, values) });
+    add({
+      ...pick(memory, ["namespace", "space", ...Object.keys(FIELDS)]),
+      ...changedFields(initial, values),
+    });
   const apart = button("Add mine as a new memory", () => form.attempt(addApart));
   let latest = memory;
   const form = dialog({
@@ -76,13 +81,19 @@ function conflictNotice(base, theirs, apart) {
     const text = "Someone deleted this memory while you were editing. Your text is still below.";
     return notice("warn", [h("p", h("strong", text)), apart]);
   }
-  const differs = (name) => name !== "text" && JSON.stringify(base[name]) !== JSON.stringify(theirs[name]);
-  const others = Object.keys(FIELDS).filter(differs).map((name) => FIELDS[name][0]);
+  const differs = (name) =>
+    name !== "text" && JSON.stringify(base[name]) !== JSON.stringify(theirs[name]);
+  const others = Object.keys(FIELDS)
+    .filter(differs)
+    .map((name) => FIELDS[name][0]);
   return notice("warn", [
     h("p", h("strong", "Someone changed this memory while you were editing.")),
     base.text !== theirs.text && h("blockquote", difference(base.text, theirs.text)),
     others.length > 0 && h("p", `They changed: ${others.join(", ")}.`),
-    h("p", `Yours is below, and is not saved yet. If you save it, theirs stays as version ${theirs.version}.`),
+    h(
+      "p",
+      `Yours is below, and is not saved yet. If you save it, theirs stays as version ${theirs.version}.`,
+    ),
     apart,
   ]);
 }
@@ -96,14 +107,22 @@ export function supersedeDialog(memory) {
   const form = dialog({
     title: "Supersede this memory",
     content: [
-      h("p", "Write what is true now. The old memory ends at the new one's event time, or else now."),
+      h(
+        "p",
+        "Write what is true now. The old memory ends at the new one's event time, or else now.",
+      ),
       fieldControls(inherited),
       h("div", button("Choose a stored memory instead…", chooseStored, ".link")),
     ],
     confirm: "Supersede",
     precious: true,
     submit: (values) =>
-      add({ ...inherited, ...changedFields(initial, values), namespace: memory.namespace, supersedes: [memory.id] }),
+      add({
+        ...inherited,
+        ...changedFields(initial, values),
+        namespace: memory.namespace,
+        supersedes: [memory.id],
+      }),
   });
   const initial = valuesOf(form);
 }
@@ -114,8 +133,15 @@ function successorPicker(memory) {
     explanation: "This memory ends when the one that you choose begins.",
     query: opening(memory.text, 200),
     async find(query, signal) {
-      const others = { ...pick(memory, ["namespace", "space"]), filter: { id: { $ne: memory.id } } };
-      const { hits } = await call("search", { ...others, query, limit: 6, on_degraded: "allow_empty" }, signal);
+      const others = {
+        ...pick(memory, ["namespace", "space"]),
+        filter: { id: { $ne: memory.id } },
+      };
+      const { hits } = await call(
+        "search",
+        { ...others, query, limit: 6, on_degraded: "allow_empty" },
+        signal,
+      );
       return hits.map((hit) => [hit.memory.id, stored(opening(hit.memory.text, 200))]);
     },
     confirm: "Supersede",

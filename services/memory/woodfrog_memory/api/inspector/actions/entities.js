@@ -25,10 +25,14 @@ export async function entityDialog(namespace, entity = null) {
     confirm: "Save",
     precious: true,
     async submit(values) {
-      const changes = Object.fromEntries(Object.entries(values).filter(([name, text]) => text !== initial[name]));
+      const changes = Object.fromEntries(
+        Object.entries(values).filter(([name, text]) => text !== initial[name]),
+      );
       if ("aliases" in changes) changes.aliases = textToList("Aliases", changes.aliases);
       const written = await write("put_entity", { namespace, name: entity?.name, ...changes });
-      tell({ created: "Added.", updated: "Saved.", unchanged: "Nothing changed." }[written.outcome]);
+      tell(
+        { created: "Added.", updated: "Saved.", unchanged: "Nothing changed." }[written.outcome],
+      );
       go(entityLink(namespace, written.entity.name));
     },
   });
@@ -40,14 +44,20 @@ export function relateDialog(namespace, entity) {
     title: "Add a relation",
     content: [
       input("From", "source_entity", entity.name, { required: true }),
-      input("Relation", "relation", "", { required: true, autofocus: true, placeholder: "Such as works_at" }),
+      input("Relation", "relation", "", {
+        required: true,
+        autofocus: true,
+        placeholder: "Such as works_at",
+      }),
       input("To", "target_entity", "", { required: true }),
     ],
     confirm: "Add",
     async submit(values) {
       const { memory, outcome, created_entities } = await write("relate", { namespace, ...values });
       if (outcome !== "created") return tell("That relation was stored already.");
-      const created = created_entities.length ? ` New entities: ${created_entities.join(", ")}.` : "";
+      const created = created_entities.length
+        ? ` New entities: ${created_entities.join(", ")}.`
+        : "";
       tell(`Added.${created}`, () => write("delete", exactly(memory)));
     },
   });
@@ -56,10 +66,15 @@ export function relateDialog(namespace, entity) {
 export function mergeDialog(namespace, { name, id }) {
   picker({
     title: `Merge ${name} into another entity`,
-    explanation: "The one that you choose gets its names, memories and relations. You can unmerge them later.",
+    explanation:
+      "The one that you choose gets its names, memories and relations. You can unmerge them later.",
     query: name,
     async find(query, signal) {
-      const { hits } = await call("search_entities", { namespace, query, limit: 7, on_degraded: "allow_empty" }, signal);
+      const { hits } = await call(
+        "search_entities",
+        { namespace, query, limit: 7, on_degraded: "allow_empty" },
+        signal,
+      );
       const others = hits.map((hit) => hit.entity).filter((entity) => entity.id !== id);
       return others.map((entity) => [entity.name, [entity.name, h("span.faint", entity.type)]]);
     },
@@ -74,7 +89,9 @@ export function mergeDialog(namespace, { name, id }) {
 
 export async function unmerge(namespace, name, into) {
   await write("unmerge_entity", { namespace, name });
-  tell(`${name} is an entity of its own again.`, () => write("merge_entities", { namespace, name, into }));
+  tell(`${name} is an entity of its own again.`, () =>
+    write("merge_entities", { namespace, name, into }),
+  );
 }
 
 export async function removeEntity(namespace, { name }) {

@@ -22,7 +22,8 @@ function tellErased({ erased_count, scrubbed }) {
 
 /** `versions` says how many it has, such as "3 versions". */
 export async function eraseMemoryDialog(memory, versions) {
-  const others = (await call("erase", { ...exactly(memory), validate_only: true })).erased_count - 1;
+  const others =
+    (await call("erase", { ...exactly(memory), validate_only: true })).erased_count - 1;
   const derived = others > 0 && `So will ${counted(others, "record")} made from it. `;
   dialog({
     title: "Erase this memory?",
@@ -45,14 +46,23 @@ export function eraseNamespaceDialog(namespace) {
   let announced = null;
   const forecast = region(async (signal) => {
     announced = null;
-    const scope = { namespace, include_children: children.control.checked, timeout: TIMEOUT_SECONDS };
+    const scope = {
+      namespace,
+      include_children: children.control.checked,
+      timeout: TIMEOUT_SECONDS,
+    };
     const request = { ...scope, expected_count: (await call("count", scope, signal)).count };
-    const { erased_count, remaining_below } = await call("erase_namespace", { ...request, validate_only: true }, signal);
+    const { erased_count, remaining_below } = await call(
+      "erase_namespace",
+      { ...request, validate_only: true },
+      signal,
+    );
     announced = request;
     const others = erased_count - request.expected_count;
     return notice("bad", [
       h("strong", `${counted(request.expected_count)} will go, with every version. `),
-      others > 0 && `So will ${counted(others, "other record")}, such as deleted memories and entities. `,
+      others > 0 &&
+        `So will ${counted(others, "other record")}, such as deleted memories and entities. `,
       remaining_below > 0 && `In the namespaces below it, ${number(remaining_below)} will stay. `,
       FINAL,
     ]);
@@ -60,7 +70,11 @@ export function eraseNamespaceDialog(namespace) {
   children.addEventListener("change", () => forecast.reload());
   dialog({
     title: `Erase ${namespace}?`,
-    content: [children, forecast, input("Type the namespace's name to confirm", "name", "", { autofocus: true })],
+    content: [
+      children,
+      forecast,
+      input("Type the namespace's name to confirm", "name", "", { autofocus: true }),
+    ],
     confirm: "Erase for good",
     danger: true,
     async submit({ name }) {

@@ -7,7 +7,10 @@ import { input, listToText, select, textarea } from "../parts/forms.js";
 
 export function textToList(label, text) {
   if (text.trim().startsWith("[")) return parseTyped(label, text);
-  return text.split(",").map((each) => each.trim()).filter(Boolean);
+  return text
+    .split(",")
+    .map((each) => each.trim())
+    .filter(Boolean);
 }
 
 function localTime(time) {
@@ -24,7 +27,11 @@ const LIST = {
 };
 const TIME = {
   control: (label, name, time) =>
-    input(label, name, time && localTime(time), { type: "datetime-local", step: 1, max: "9998-12-31T00:00" }),
+    input(label, name, time && localTime(time), {
+      type: "datetime-local",
+      step: 1,
+      max: "9998-12-31T00:00",
+    }),
   read: (_label, text) => new Date(text).toISOString(),
 };
 const NUMBER = {
@@ -36,11 +43,13 @@ const ROLE = {
   read: NAME.read,
 };
 const OBJECT = {
-  control: (label, name, value) => textarea(label, name, metadataText(value), { class: "code", rows: 4 }),
+  control: (label, name, value) =>
+    textarea(label, name, metadataText(value), { class: "code", rows: 4 }),
   read: parseTyped,
 };
 const TEXT = {
-  control: (label, name, text) => textarea(label, name, text, { rows: 4, required: true, autofocus: true }),
+  control: (label, name, text) =>
+    textarea(label, name, text, { rows: 4, required: true, autofocus: true }),
   read: (_label, text) => text,
 };
 
@@ -69,7 +78,12 @@ export function metadataText(metadata) {
 
 export function fieldControls(memory) {
   const grid = (fields) =>
-    h("div.grid", Object.entries(fields).map(([name, [label, kind]]) => kind.control(label, name, memory[name])));
+    h(
+      "div.grid",
+      Object.entries(fields).map(([name, [label, kind]]) =>
+        kind.control(label, name, memory[name]),
+      ),
+    );
   return [grid(COMMON), h("details", h("summary", "More fields"), grid(RARE))];
 }
 
@@ -80,7 +94,10 @@ export function fieldControls(memory) {
 export function changedFields(initial, values) {
   const changed = Object.entries(FIELDS).filter(([name]) => values[name] !== initial[name]);
   return Object.fromEntries(
-    changed.map(([name, [label, kind]]) => [name, values[name].trim() ? kind.read(label, values[name]) : null]),
+    changed.map(([name, [label, kind]]) => [
+      name,
+      values[name].trim() ? kind.read(label, values[name]) : null,
+    ]),
   );
 }
 

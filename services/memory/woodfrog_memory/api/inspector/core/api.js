@@ -72,5 +72,7 @@ async function request(name, options, token) {
     if (error.name === "AbortError") throw error;
   }
   // Without an error of Woodfrog's own, what failed is the network or a proxy.
-  throw new ApiError(reply?.error ?? { reason: "UNREACHABLE", message: "Woodfrog did not answer." });
+  throw new ApiError(
+    reply?.error ?? { reason: "UNREACHABLE", message: "Woodfrog did not answer." },
+  );
 }

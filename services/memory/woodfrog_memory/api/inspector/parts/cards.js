@@ -9,9 +9,11 @@ import { badge, difference, stored } from "./widgets.js";
 const SHOWN_CHARACTERS = 400;
 const SHOWN_CHIPS = 5;
 
-export const threadLink = ({ namespace, thread, id }) => link("thread", { ns: namespace, thread, at: id });
+export const threadLink = ({ namespace, thread, id }) =>
+  link("thread", { ns: namespace, thread, at: id });
 
-export const tagChip = (ns, tag) => h("a.chip", { href: link("memories", { ns, tags: tag }) }, `#${tag}`);
+export const tagChip = (ns, tag) =>
+  h("a.chip", { href: link("memories", { ns, tags: tag }) }, `#${tag}`);
 
 export const entityChip = (ns, name) => h("a.chip.entity", { href: entityLink(ns, name) }, name);
 
@@ -33,7 +35,8 @@ export function byline(memory, ns) {
     ago(began(memory)),
     type && h("span", type),
     (author || role) && h("span", author || role),
-    thread && h("a", { href: threadLink(memory) }, icon("threads"), h("span.unseen", "Thread "), thread),
+    thread &&
+      h("a", { href: threadLink(memory) }, icon("threads"), h("span.unseen", "Thread "), thread),
     entities.slice(0, SHOWN_CHIPS).map((name) => entityChip(namespace, name)),
     tags.slice(0, SHOWN_CHIPS).map((tag) => tagChip(namespace, tag)),
   );
@@ -45,7 +48,10 @@ export function headline(memory, content = stored(opening(memory.text, SHOWN_CHA
 }
 
 export function memoryList(memories, ns) {
-  return h("ul.rows.card", memories.map((memory) => h("li", headline(memory), byline(memory, ns))));
+  return h(
+    "ul.rows.card",
+    memories.map((memory) => h("li", headline(memory), byline(memory, ns))),
+  );
 }
 
 /** Two memories side by side, with their differences. A side is `[memory, label, action]`. */

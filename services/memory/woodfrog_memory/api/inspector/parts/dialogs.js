@@ -24,7 +24,11 @@ export function dialog({ title, content, confirm, submit, danger = false, precio
     h("h2", { id }, title),
     h("div.body", content),
     problem,
-    h("div.actions", button("Cancel", () => element.close("done")), proceed),
+    h(
+      "div.actions",
+      button("Cancel", () => element.close("done")),
+      proceed,
+    ),
   );
   const element = h("dialog", { "aria-labelledby": id, onclose }, form);
   const initial = JSON.stringify(valuesOf(form));
@@ -71,9 +75,18 @@ export function dialog({ title, content, confirm, submit, danger = false, precio
 
 /** Searches as someone types. `find(query, signal)` gives `[value, content]` for each choice. */
 export function picker({ title, explanation, query, find, confirm, submit }) {
-  const box = h("input", { type: "search", value: query, autocomplete: "off", oninput: () => found.reload() });
+  const box = h("input", {
+    type: "search",
+    value: query,
+    autocomplete: "off",
+    oninput: () => found.reload(),
+  });
   const choice = ([value, content]) =>
-    h("label.choice", h("input", { type: "radio", name: "chosen", value, required: true }), content);
+    h(
+      "label.choice",
+      h("input", { type: "radio", name: "chosen", value, required: true }),
+      content,
+    );
   const found = region(async (signal) => {
     const choices = box.value.trim() ? await find(box.value, signal) : [];
     if (!choices.length) return empty("search", "Nothing to choose yet", "Try other words.");

@@ -12,7 +12,14 @@ import { button, empty, notice } from "./widgets.js";
 // Every pair is compared, which takes about a minute at 100,000. Above this, it waits to be asked.
 const UNASKED_UP_TO = 10_000;
 const SHOWN = 50;
-const THRESHOLDS = { "": "The model's default", 0.98: "98%", 0.95: "95%", 0.9: "90%", 0.85: "85%", 0.8: "80%" };
+const THRESHOLDS = {
+  "": "The model's default",
+  0.98: "98%",
+  0.95: "95%",
+  0.9: "90%",
+  0.85: "85%",
+  0.8: "80%",
+};
 
 export function duplicates(params) {
   const namespace = params.ns;
@@ -26,7 +33,12 @@ export function duplicates(params) {
     };
     if (count > UNASKED_UP_TO && !asked) {
       const text = `Comparing ${counted(count)} with each other can take a minute.`;
-      return empty("review", "Look for near-duplicates", text, button("Compare them", compare, ".primary"));
+      return empty(
+        "review",
+        "Look for near-duplicates",
+        text,
+        button("Compare them", compare, ".primary"),
+      );
     }
     if (!asked || !report || reportedAt !== params.threshold) {
       const request = { namespace, limit: SHOWN, threshold: +params.threshold || undefined };
@@ -36,14 +48,35 @@ export function duplicates(params) {
     const beyond = report.pair_count - report.pairs.length;
     return [
       report.unchecked_count > 0 &&
-        h("div", { "data-stale": true }, notice("info", `Not compared, because they are not embedded yet: ${counted(report.unchecked_count)}.`)),
+        h(
+          "div",
+          { "data-stale": true },
+          notice(
+            "info",
+            `Not compared, because they are not embedded yet: ${counted(report.unchecked_count)}.`,
+          ),
+        ),
       pairs.length
-        ? [h("p.summary", counted(pairs.length, "pair"), beyond > 0 && `, and ${number(beyond)} after these`), pairs.map(card)]
+        ? [
+            h(
+              "p.summary",
+              counted(pairs.length, "pair"),
+              beyond > 0 && `, and ${number(beyond)} after these`,
+            ),
+            pairs.map(card),
+          ]
         : empty("check", "No pairs to review", `${counted(report.checked_count)} compared.`),
       asked && h("div.pager", button("Compare again", compare)),
     ];
   });
-  return [controls(params, list, h("div.bar", select("At least this alike", "threshold", params.threshold, THRESHOLDS))), list];
+  return [
+    controls(
+      params,
+      list,
+      h("div.bar", select("At least this alike", "threshold", params.threshold, THRESHOLDS)),
+    ),
+    list,
+  ];
 }
 
 async function undecided(pairs, namespace, signal) {
@@ -51,12 +84,20 @@ async function undecided(pairs, namespace, signal) {
   const now = new Map();
   let page_token;
   while (ids.length && page_token !== null) {
-    const page = await call("list", { namespace, filter: { id: { $in: ids } }, page_token }, signal);
+    const page = await call(
+      "list",
+      { namespace, filter: { id: { $in: ids } }, page_token },
+      signal,
+    );
     for (const memory of page.memories) if (!hasEnded(memory)) now.set(memory.id, memory);
     page_token = page.next_page_token;
   }
   return pairs
-    .map(({ first, second, score }) => ({ first: now.get(first.id), second: now.get(second.id), score }))
+    .map(({ first, second, score }) => ({
+      first: now.get(first.id),
+      second: now.get(second.id),
+      score,
+    }))
     .filter(({ first, second }) => first && second && !distinctFrom(second).includes(first.id));
 }
 

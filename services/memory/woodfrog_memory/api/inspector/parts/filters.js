@@ -40,7 +40,12 @@ export function filterBar(params, ...own) {
   };
   const opener = h(
     "button",
-    { type: "button", "aria-controls": "filters", "aria-expanded": String(!panel.hidden), onclick: toggle },
+    {
+      type: "button",
+      "aria-controls": "filters",
+      "aria-expanded": String(!panel.hidden),
+      onclick: toggle,
+    },
     icon("filter"),
     "Filters",
   );
@@ -59,7 +64,8 @@ export function scope(params, ...also) {
   };
 }
 
-export const asOfField = (params) => input("As of", "as_of", params.as_of, { type: "date", max: "9998-12-31" });
+export const asOfField = (params) =>
+  input("As of", "as_of", params.as_of, { type: "date", max: "9998-12-31" });
 
 /** A date stands for the end of that day, here. */
 export function asOf({ as_of }) {
@@ -71,11 +77,23 @@ export function asOf({ as_of }) {
 
 /** The arguments that a search and a context share. */
 export function question(params) {
-  return { ...scope(params), query: params.q, space: params.space || undefined, as_of: asOf(params), timezone };
+  return {
+    ...scope(params),
+    query: params.q,
+    space: params.space || undefined,
+    as_of: asOf(params),
+    timezone,
+  };
 }
 
 export function queryBox(params, label, placeholder, action) {
-  const properties = { name: "q", type: "search", value: params.q, placeholder, autocomplete: "off" };
+  const properties = {
+    name: "q",
+    type: "search",
+    value: params.q,
+    placeholder,
+    autocomplete: "off",
+  };
   return h(
     "div.query",
     icon("search"),

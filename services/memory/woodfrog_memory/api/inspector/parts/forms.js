@@ -20,7 +20,11 @@ export function select(label, name, chosen, choices) {
 }
 
 export function checkbox(label, name, checked) {
-  return h("label.check", h("input", { type: "checkbox", name, value: 1, checked: !!checked }), label);
+  return h(
+    "label.check",
+    h("input", { type: "checkbox", name, value: 1, checked: !!checked }),
+    label,
+  );
 }
 
 export const valuesOf = (form) => Object.fromEntries(new FormData(form));
@@ -47,6 +51,11 @@ export function controls(params, results, ...content) {
     results.reload();
   };
   const submit = h("button", { hidden: true });
-  const form = h("form.controls", { role: "search", onchange: apply, onsubmit: apply }, content, submit);
+  const form = h(
+    "form.controls",
+    { role: "search", onchange: apply, onsubmit: apply },
+    content,
+    submit,
+  );
   return form;
 }

@@ -16,12 +16,19 @@ export function timeline({ memories, truncated }, id) {
       { "aria-current": memory.id === id && "true" },
       h(
         "div.byline",
-        h("span", day(began(memory)), memory.valid_until ? [" – ", day(memory.valid_until)] : " onwards"),
+        h(
+          "span",
+          day(began(memory)),
+          memory.valid_until ? [" – ", day(memory.valid_until)] : " onwards",
+        ),
         memory.delete_time ? badge("bad", "Deleted") : !hasEnded(memory) && badge("good", "Holds"),
       ),
       memory.id === id ? stored(opening(memory.text, 400)) : headline(memory),
     );
-  return [h("ol.steps", memories.map(step)), truncated && h("p.faint", "The timeline goes on. Open its first or last memory.")];
+  return [
+    h("ol.steps", memories.map(step)),
+    truncated && h("p.faint", "The timeline goes on. Open its first or last memory."),
+  ];
 }
 
 /** Newest first, each with what changed since the one before it. */
@@ -36,8 +43,18 @@ export function versions({ versions: all, more }) {
       h(
         "div.byline",
         h("strong", `Version ${version.version}`),
-        h("span", before ? event(before, version) : !more && "Created", " ", ago(version.delete_time ?? version.update_time)),
-        restorable && button(["Restore", h("span.unseen", ` version ${version.version}`)], () => rollBack(now, version.version), ".link"),
+        h(
+          "span",
+          before ? event(before, version) : !more && "Created",
+          " ",
+          ago(version.delete_time ?? version.update_time),
+        ),
+        restorable &&
+          button(
+            ["Restore", h("span.unseen", ` version ${version.version}`)],
+            () => rollBack(now, version.version),
+            ".link",
+          ),
       ),
       before ? changes(before, version) : stored(opening(version.text, 400)),
     );
@@ -52,12 +69,21 @@ function event(before, after) {
 }
 
 function changes(before, after) {
-  const differs = (name) => !NOT_COMPARED.has(name) && JSON.stringify(before[name]) !== JSON.stringify(after[name]);
+  const differs = (name) =>
+    !NOT_COMPARED.has(name) && JSON.stringify(before[name]) !== JSON.stringify(after[name]);
   const line = (name) => {
     const [old, now] = [shown(name, before[name]), shown(name, after[name])];
-    return h("div.change", h("span.faint", spaced(name)), old && h("del", old), now && h("ins", now));
+    return h(
+      "div.change",
+      h("span.faint", spaced(name)),
+      old && h("del", old),
+      now && h("ins", now),
+    );
   };
-  return [before.text !== after.text && difference(before.text, after.text), Object.keys(after).filter(differs).map(line)];
+  return [
+    before.text !== after.text && difference(before.text, after.text),
+    Object.keys(after).filter(differs).map(line),
+  ];
 }
 
 function shown(name, value) {

@@ -8,7 +8,8 @@ const PATHS = {
   chevron: "m9 6 6 6-6 6",
   close: "M6 6l12 12M18 6 6 18",
   context: "M8 4H5v16h3M16 4h3v16h-3M9 9h6M9 12h6M9 15h3",
-  entities: "M4 12a2.5 2.5 0 1 0 0-.1M15 6a2.5 2.5 0 1 0 0-.1M15 18a2.5 2.5 0 1 0 0-.1M9 11l6-3.7M9 13l6 3.7",
+  entities:
+    "M4 12a2.5 2.5 0 1 0 0-.1M15 6a2.5 2.5 0 1 0 0-.1M15 18a2.5 2.5 0 1 0 0-.1M9 11l6-3.7M9 13l6 3.7",
   filter: "M4 7h16M7 12h10M10 17h4",
   memories: "m12 4 9 4.5-9 4.5-9-4.5zM3 12.5l9 4.5 9-4.5M3 16.5l9 4.5 9-4.5",
   menu: "M4 7h16M4 12h16M4 17h16",
@@ -19,5 +20,9 @@ const PATHS = {
 };
 
 export function icon(name) {
-  return h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: PATHS[name] }));
+  return h(
+    "svg.icon",
+    { viewBox: "0 0 24 24", "aria-hidden": "true" },
+    h("path", { d: PATHS[name] }),
+  );
 }

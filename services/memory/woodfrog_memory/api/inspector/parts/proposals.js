@@ -13,7 +13,11 @@ export function proposals(params) {
     const request = { namespace: params.ns, include_children: !!params.below, ...pageOf(params) };
     const { proposals, next_page_token } = await call("proposals", request, signal);
     if (!proposals.length && !next_page_token && !params.page) {
-      return empty("check", "No proposals to review", "Fact extraction makes one when a new fact seems to replace an old one.");
+      return empty(
+        "check",
+        "No proposals to review",
+        "Fact extraction makes one when a new fact seems to replace an old one.",
+      );
     }
     return [proposals.map(card), pager(params, proposals.length, next_page_token)];
   });

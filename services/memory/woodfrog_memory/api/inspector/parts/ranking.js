@@ -3,7 +3,13 @@
 import { h } from "../core/dom.js";
 import { spaced } from "../core/words.js";
 
-const GROUPS = { words: "Words", meaning: "Meaning", thread: "Thread", time: "Time", other: "Other" };
+const GROUPS = {
+  words: "Words",
+  meaning: "Meaning",
+  thread: "Thread",
+  time: "Time",
+  other: "Other",
+};
 
 /** The parts of a score, as docs/guide/search.md lists them. One that is not here shows by name. */
 const PARTS = {
@@ -38,7 +44,10 @@ export const scaleOf = (hits) => Math.max(1e-9, ...hits.map((hit) => sum(gains(h
 export function legend(hits) {
   const used = new Set(hits.flatMap(gains).map((part) => part.group));
   const shown = Object.entries(GROUPS).filter(([group]) => used.has(group));
-  return h("span.legend", shown.map(([group, label]) => h("span", h(`i.${group}`), label)));
+  return h(
+    "span.legend",
+    shown.map(([group, label]) => h("span", h(`i.${group}`), label)),
+  );
 }
 
 /** What it gained, by group. What it then lost is hatched over the end of the bar. */
@@ -62,15 +71,29 @@ export function breakdown(hit, scale) {
     h(
       "tr",
       h("th", { scope: "row", title: name }, meaning),
-      h("td", h("div.score", h(value > 0 ? `i.${group}` : "i.minus", { "--share": Math.abs(value) / scale }))),
+      h(
+        "td",
+        h(
+          "div.score",
+          h(value > 0 ? `i.${group}` : "i.minus", { "--share": Math.abs(value) / scale }),
+        ),
+      ),
       h("td", `${value > 0 ? "+" : "−"}${Math.abs(value).toFixed(2)}`),
     );
   return h(
     "div.breakdown",
     h(
       "table",
-      h("tbody", partsOf(hit).sort((a, b) => b.value - a.value).map(row)),
-      h("tfoot", h("tr", h("th", { scope: "row" }, "Score"), h("td"), h("td", hit.score.toFixed(2)))),
+      h(
+        "tbody",
+        partsOf(hit)
+          .sort((a, b) => b.value - a.value)
+          .map(row),
+      ),
+      h(
+        "tfoot",
+        h("tr", h("th", { scope: "row" }, "Score"), h("td"), h("td", hit.score.toFixed(2))),
+      ),
     ),
     h(
       "p.faint",

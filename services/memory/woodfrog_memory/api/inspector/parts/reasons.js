@@ -11,13 +11,33 @@ const REASONS = {
   PROVIDER_UNAVAILABLE: ["warn", "The embedding provider is not answering", KEYWORDS],
   PROVIDER_KEY_REJECTED: ["warn", "The embedding provider rejects the API key", KEYWORDS],
   PROVIDER_QUOTA_SPENT: ["warn", "The quota at the embedding provider is spent", KEYWORDS],
-  PROVIDER_RATE_LIMITED: ["warn", "The embedding provider asked for a pause", "Search by meaning may lag."],
+  PROVIDER_RATE_LIMITED: [
+    "warn",
+    "The embedding provider asked for a pause",
+    "Search by meaning may lag.",
+  ],
   INDEX_UNAVAILABLE: ["warn", "The vector index is unavailable", KEYWORDS],
   INDEX_BEHIND: ["warn", "Embedding is behind", "Only keywords find the newest memories."],
-  OVERLOADED: ["warn", "Woodfrog is overloaded", "Some calls are refused, or search by keyword only."],
-  LEDGER_UNAVAILABLE: ["bad", "The database is not answering", "Memories cannot be read or written."],
-  LEDGER_BEHIND: ["bad", "The database has lost writes", "Some memories that were stored are missing."],
-  DISK_UNWRITABLE: ["bad", "The disk is full or read-only", "Memories can be read, but not written."],
+  OVERLOADED: [
+    "warn",
+    "Woodfrog is overloaded",
+    "Some calls are refused, or search by keyword only.",
+  ],
+  LEDGER_UNAVAILABLE: [
+    "bad",
+    "The database is not answering",
+    "Memories cannot be read or written.",
+  ],
+  LEDGER_BEHIND: [
+    "bad",
+    "The database has lost writes",
+    "Some memories that were stored are missing.",
+  ],
+  DISK_UNWRITABLE: [
+    "bad",
+    "The disk is full or read-only",
+    "Memories can be read, but not written.",
+  ],
 };
 
 export function plainly({ reason, message }) {

@@ -13,7 +13,11 @@ const regions = (within = document) => [...within.querySelectorAll(".region")];
  * failed or its answer was degraded, it also runs when the service recovers.
  */
 export function region(load) {
-  const element = h("div.region", { tabindex: -1 }, h("div.skeleton", h("span.unseen", "Loading…")));
+  const element = h(
+    "div.region",
+    { tabindex: -1 },
+    h("div.skeleton", h("span.unseen", "Loading…")),
+  );
   let running;
   element.abort = () => running?.abort();
   element.reload = async ({ quietly = false } = {}) => {
@@ -40,7 +44,12 @@ function failure(error, retry) {
   return h(
     "div",
     { role: "alert", "data-stale": true },
-    empty("alert", "This could not be loaded", sentence(error.message), button("Try again", () => retry())),
+    empty(
+      "alert",
+      "This could not be loaded",
+      sentence(error.message),
+      button("Try again", () => retry()),
+    ),
   );
 }
 
@@ -50,7 +59,9 @@ function keepingFocus(element, replace) {
   const wasInside = element.contains(focused);
   const nameOf = (control) => control.getAttribute("aria-label") ?? control.textContent;
   const alike = () =>
-    [...element.querySelectorAll(focused.localName)].filter((each) => nameOf(each) === nameOf(focused));
+    [...element.querySelectorAll(focused.localName)].filter(
+      (each) => nameOf(each) === nameOf(focused),
+    );
   const place = wasInside ? alike().indexOf(focused) : -1;
   replace();
   if (wasInside) (alike()[place] ?? element).focus({ preventScroll: true });

@@ -45,14 +45,31 @@ export const stored = (...content) => h("div.stored", { dir: "auto" }, content);
 /** Pairs of a name and a value. Those without a value are left out. */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => value || value === 0);
-  return h("dl.facts", given.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    given.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 export function table(headings, rows) {
   return h(
     "table.card",
-    h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading)))),
-    h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell))))),
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((heading) => h("th", { scope: "col" }, heading)),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map((cells) =>
+        h(
+          "tr",
+          cells.map((cell) => h("td", cell)),
+        ),
+      ),
+    ),
   );
 }
 
@@ -74,5 +91,7 @@ export function coverage({ degraded, message, pending }) {
     const text = [h("strong", "This answer may be incomplete. "), sentence(message)];
     return h("div", { "data-stale": true }, notice("warn", text));
   }
-  return pending > 0 && notice("info", `Not yet searchable by meaning: ${pending.toLocaleString("en")}.`);
+  return (
+    pending > 0 && notice("info", `Not yet searchable by meaning: ${pending.toLocaleString("en")}.`)
+  );
 }

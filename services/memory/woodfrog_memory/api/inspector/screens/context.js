@@ -20,7 +20,14 @@ export function context(params) {
     exact.control.value = params.budget = target.value;
     results.reload();
   };
-  const slider = h("input", { type: "range", min: 100, max: 4000, step: 50, value: params.budget, oninput: slide });
+  const slider = h("input", {
+    type: "range",
+    min: 100,
+    max: 4000,
+    step: 50,
+    value: params.budget,
+    oninput: slide,
+  });
   slider.addEventListener("change", () => remember(params));
   const exact = input("Tokens", "budget", params.budget, {
     type: "number",
@@ -34,15 +41,26 @@ export function context(params) {
     input("Current thread", "turns", params.turns, { placeholder: "None" }),
     asOfField(params),
   );
-  return [controls(params, results, queryBox(params, "Query", "What the user just said", "Show"), bar), results];
+  return [
+    controls(params, results, queryBox(params, "Query", "What the user just said", "Show"), bar),
+    results,
+  ];
 }
 
 async function prompt(params, signal) {
   if (!params.q?.trim()) {
-    return empty("context", "See what an agent would be told", "This is the exact text that goes into its prompt, within a budget of tokens.");
+    return empty(
+      "context",
+      "See what an agent would be told",
+      "This is the exact text that goes into its prompt, within a budget of tokens.",
+    );
   }
   const budget = +params.budget || DEFAULT_BUDGET;
-  const given = await call("context", { ...question(params), budget, thread: params.turns || undefined }, signal);
+  const given = await call(
+    "context",
+    { ...question(params), budget, thread: params.turns || undefined },
+    signal,
+  );
   const copy = () => navigator.clipboard.writeText(given.text).then(() => tell("Copied."));
   return [
     coverage(given),
@@ -52,11 +70,16 @@ async function prompt(params, signal) {
         "div.gauge",
         h("span", h("strong", number(given.tokens)), ` of ${number(budget)} tokens`),
         h("div.score", h("i.meaning", { "--share": given.tokens / budget })),
-        h("span.faint", counted(given.memories.length), given.omitted > 0 && `, and ${number(given.omitted)} that did not fit`),
+        h(
+          "span.faint",
+          counted(given.memories.length),
+          given.omitted > 0 && `, and ${number(given.omitted)} that did not fit`,
+        ),
         navigator.clipboard && button("Copy", copy),
       ),
       h("pre", given.text),
     ),
-    given.memories.length > 0 && section("The memories in it", memoryList(given.memories, params.ns)),
+    given.memories.length > 0 &&
+      section("The memories in it", memoryList(given.memories, params.ns)),
   ];
 }

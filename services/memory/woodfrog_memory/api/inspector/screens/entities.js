@@ -16,23 +16,39 @@ export function entities(params) {
   return [
     controls(params, results, queryBox(params, "Find an entity", "A name, or what it is", "Find")),
     results,
-    may("PutEntity") && h("div.afterword", button("Add an entity…", () => entityDialog(params.ns), ".link")),
+    may("PutEntity") &&
+      h(
+        "div.afterword",
+        button("Add an entity…", () => entityDialog(params.ns), ".link"),
+      ),
   ];
 }
 
 async function listed(params, signal) {
-  const { entities, next_page_token } = await call("list_entities", { namespace: params.ns, ...pageOf(params) }, signal);
+  const { entities, next_page_token } = await call(
+    "list_entities",
+    { namespace: params.ns, ...pageOf(params) },
+    signal,
+  );
   if (!entities.length && !next_page_token && !params.page) {
-    const text = "An entity is a person, place or thing that memories are about. Each namespace has its own.";
+    const text =
+      "An entity is a person, place or thing that memories are about. Each namespace has its own.";
     return empty("entities", "No entities here yet", text);
   }
   return [tiles(entities, params.ns), pager(params, entities.length, next_page_token)];
 }
 
 async function found({ ns, q }, signal) {
-  const reply = await call("search_entities", { namespace: ns, query: q, limit: PAGE_SIZE, on_degraded: "allow_empty" }, signal);
+  const reply = await call(
+    "search_entities",
+    { namespace: ns, query: q, limit: PAGE_SIZE, on_degraded: "allow_empty" },
+    signal,
+  );
   const entities = reply.hits.map((hit) => hit.entity);
-  return [coverage(reply), entities.length ? tiles(entities, ns) : empty("search", "Nothing found", "Try another name.")];
+  return [
+    coverage(reply),
+    entities.length ? tiles(entities, ns) : empty("search", "Nothing found", "Try another name."),
+  ];
 }
 
 function tiles(entities, ns) {
@@ -40,7 +56,11 @@ function tiles(entities, ns) {
     h(
       "li.card",
       h("a.headline", { href: entityLink(ns, name) }, h("strong", name)),
-      h("div.byline", type && h("span", type), aliases.length > 0 && h("span", opening(`also ${aliases.join(", ")}`, 60))),
+      h(
+        "div.byline",
+        type && h("span", type),
+        aliases.length > 0 && h("span", opening(`also ${aliases.join(", ")}`, 60)),
+      ),
       description && h("div.faint", stored(opening(description, 120))),
     );
   return h("ul.tiles", entities.map(tile));

@@ -1,6 +1,12 @@
 // One entity: its names, its neighbours, and the memories about it.
 
-import { entityDialog, mergeDialog, relateDialog, removeEntity, unmerge } from "../actions/entities.js";
+import {
+  entityDialog,
+  mergeDialog,
+  relateDialog,
+  removeEntity,
+  unmerge,
+} from "../actions/entities.js";
 import { link, memoryLink } from "../core/address.js";
 import { call, may } from "../core/api.js";
 import { h } from "../core/dom.js";
@@ -21,16 +27,24 @@ export function entity(params) {
       call("related", asked, signal),
     ]);
     const linkTo = (other) => link("entity", { ...params, name: other });
-    const all = h("a", { href: link("memories", { ns: namespace, entities: found.name }) }, "See all of them");
+    const all = h(
+      "a",
+      { href: link("memories", { ns: namespace, entities: found.name }) },
+      "See all of them",
+    );
     return [
       introduction(namespace, found),
       section(
         "Neighbours",
-        around.relations.length ? neighbourhood(found.name, around, linkTo) : h("p.faint", "It has no relations."),
+        around.relations.length
+          ? neighbourhood(found.name, around, linkTo)
+          : h("p.faint", "It has no relations."),
       ),
       section(
         "Memories about it",
-        found.memories.length ? memoryList(found.memories, namespace) : h("p.faint", "No memory that holds names it."),
+        found.memories.length
+          ? memoryList(found.memories, namespace)
+          : h("p.faint", "No memory that holds names it."),
         found.truncated && h("p.faint", "These are the newest. ", all, "."),
       ),
       around.relations.length > 0 && section("Relations", relations(namespace, around, linkTo)),
@@ -42,11 +56,19 @@ export function entity(params) {
 function introduction(namespace, entity) {
   const { name, type, aliases, description, merged } = entity;
   const mergedIn = (other) =>
-    notice("info", [h("strong", other), " was merged into it."], may("UnmergeEntity") && button("Unmerge", () => unmerge(namespace, other, name)));
+    notice(
+      "info",
+      [h("strong", other), " was merged into it."],
+      may("UnmergeEntity") && button("Unmerge", () => unmerge(namespace, other, name)),
+    );
   return h(
     "div.introduction",
     h("h2.name", name),
-    h("div.byline", type && h("span", type), aliases.length > 0 && h("span", `also ${aliases.join(", ")}`)),
+    h(
+      "div.byline",
+      type && h("span", type),
+      aliases.length > 0 && h("span", `also ${aliases.join(", ")}`),
+    ),
     description && stored(description),
     h(
       "div.actions",

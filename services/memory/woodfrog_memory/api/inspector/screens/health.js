@@ -24,17 +24,32 @@ export function health() {
   const page = region(async (signal) => {
     loading = true;
     const ask = (name, more) => call(name, { timeout: SUPERVISOR_SECONDS, ...more }, signal);
-    const supervised = Promise.all([ask("supervisor_status"), ask("decisions", { limit: 20 })]).catch((error) => [{ failure: error }, {}]);
-    const status = await call("status", {}, signal).finally(() => supervised).finally(() => (loading = false));
+    const supervised = Promise.all([
+      ask("supervisor_status"),
+      ask("decisions", { limit: 20 }),
+    ]).catch((error) => [{ failure: error }, {}]);
+    const status = await call("status", {}, signal)
+      .finally(() => supervised)
+      .finally(() => (loading = false));
     const [supervisor, { decisions }] = await supervised;
     return [
       status.degradations.length ? status.degradations.map(trouble) : allWell(status),
-      h("dl.tiles.figures", stock(status), backlog(status), backup(status.backup), embedder(status, supervisor)),
+      h(
+        "dl.tiles.figures",
+        stock(status),
+        backlog(status),
+        backup(status.backup),
+        embedder(status, supervisor),
+      ),
       leftovers(status),
       status.extraction && section("Fact extraction", extraction(status.extraction)),
       section("The supervisor's decisions", supervision(supervisor, decisions)),
       section("Spaces", table(["Space", "Model", "Waiting", "State"], status.spaces.map(space))),
-      status.jobs.length > 0 && section("Background jobs", table(["Job", "State", "Last success", "Last error"], status.jobs.map(job))),
+      status.jobs.length > 0 &&
+        section(
+          "Background jobs",
+          table(["Job", "State", "Last success", "Last error"], status.jobs.map(job)),
+        ),
     ];
   });
   const follow = () => {
@@ -58,67 +73,144 @@ function trouble(degradation) {
   const { tone, title, effect } = plainly(degradation);
   return notice(tone, [
     h("h2", title),
-    h("p", effect, since && [" Since ", moment(since), ` (${duration((Date.now() - new Date(since)) / 1000)}).`]),
+    h(
+      "p",
+      effect,
+      since && [" Since ", moment(since), ` (${duration((Date.now() - new Date(since)) / 1000)}).`],
+    ),
     h("p", h("code", reason), space && ` in the space ${space}`, ". ", sentence(message)),
   ]);
 }
 
-const figure = (name, value, detail) => h("div.card", h("dt", name), h("dd", h("strong", value), h("p.faint", detail)));
+const figure = (name, value, detail) =>
+  h("div.card", h("dt", name), h("dd", h("strong", value), h("p.faint", detail)));
 
-const stock = ({ memory_count, spaces }) => figure("Stored", number(memory_count), `In ${counted(spaces.length, "space")}`);
+const stock = ({ memory_count, spaces }) =>
+  figure("Stored", number(memory_count), `In ${counted(spaces.length, "space")}`);
 
 function backlog({ pending }) {
-  return figure("Backlog", number(pending), pending ? "Waiting to be embedded. Only keywords find them so far." : "Nothing waits to be embedded.");
+  return figure(
+    "Backlog",
+    number(pending),
+    pending
+      ? "Waiting to be embedded. Only keywords find them so far."
+      : "Nothing waits to be embedded.",
+  );
 }
 
 function backup(run) {
-  if (!run) return figure("Last backup", "None reported", ["Make one with ", h("code", "woodfrog backup"), "."]);
-  const state = { running: badge("info", "Running"), error: badge("bad", "The latest failed") }[run.state];
-  return figure("Last backup", run.last_success_time ? ago(run.last_success_time) : "Never", [state, " ", run.error ?? `To ${run.target}`]);
+  if (!run)
+    return figure("Last backup", "None reported", [
+      "Make one with ",
+      h("code", "woodfrog backup"),
+      ".",
+    ]);
+  const state = { running: badge("info", "Running"), error: badge("bad", "The latest failed") }[
+    run.state
+  ];
+  return figure("Last backup", run.last_success_time ? ago(run.last_success_time) : "Never", [
+    state,
+    " ",
+    run.error ?? `To ${run.target}`,
+  ]);
 }
 
 function embedder({ spaces }, { embedders }) {
   const shown = embedders?.find((each) => each.phase !== "ready") ?? embedders?.[0];
-  if (!shown) return figure("Embedder", spaces.every((each) => each.embedder_ready) ? "ready" : "not ready");
+  if (!shown)
+    return figure("Embedder", spaces.every((each) => each.embedder_ready) ? "ready" : "not ready");
   const { phase, progress, uptime_seconds, outdated } = shown;
   return figure("Embedder", phase, [
-    progress ? sentence(progress) : uptime_seconds !== null && `Up for ${duration(uptime_seconds)}.`,
+    progress
+      ? sentence(progress)
+      : uptime_seconds !== null && `Up for ${duration(uptime_seconds)}.`,
     outdated && " It needs a restart for a new version or new settings.",
   ]);
 }
 
 function leftovers({ set_aside, set_aside_memories, unscrubbed_erasures }) {
-  const named = set_aside_memories.map((memory) => [" ", h("a", { href: memoryLink(memory) }, memory.id)]);
+  const named = set_aside_memories.map((memory) => [
+    " ",
+    h("a", { href: memoryLink(memory) }, memory.id),
+  ]);
   return [
-    set_aside > 0 && notice("warn", [`The model could not embed ${counted(set_aside)}, which only keywords find:`, named]),
-    unscrubbed_erasures > 0 && notice("info", `The bytes of ${counted(unscrubbed_erasures, "erasure")} are still being cleared from the disk.`),
+    set_aside > 0 &&
+      notice("warn", [
+        `The model could not embed ${counted(set_aside)}, which only keywords find:`,
+        named,
+      ]),
+    unscrubbed_erasures > 0 &&
+      notice(
+        "info",
+        `The bytes of ${counted(unscrubbed_erasures, "erasure")} are still being cleared from the disk.`,
+      ),
   ];
 }
 
 function extraction({ model, pending, failed, set_aside, outage, failures }) {
-  const row = (failure) => [h("a", { href: memoryLink(failure) }, failure.id), failure.attempts, sentence(failure.error)];
+  const row = (failure) => [
+    h("a", { href: memoryLink(failure) }, failure.id),
+    failure.attempts,
+    sentence(failure.error),
+  ];
   const counts = `${number(pending)} waiting, ${number(failed)} to try again, and ${number(set_aside)} given up.`;
   return [
-    outage && notice("warn", [h("strong", "No facts are being extracted. "), sentence(outage.message), outage.since && [" Since ", moment(outage.since), "."]]),
+    outage &&
+      notice("warn", [
+        h("strong", "No facts are being extracted. "),
+        sentence(outage.message),
+        outage.since && [" Since ", moment(outage.since), "."],
+      ]),
     h("p.summary", model ? `With ${model}: ${counts}` : counts),
     failures.length > 0 && table(["Memory", "Attempts", "Error"], failures.map(row)),
   ];
 }
 
 function supervision({ failure, error, canary }, decisions) {
-  if (failure) return notice("info", ["No supervisor answers. Memory works without one, but nothing restarts the embedder. ", sentence(failure.message)]);
-  const row = ({ time, action, message }) => [ago(time), badge(...ACTIONS[action]), sentence(message)];
+  if (failure)
+    return notice("info", [
+      "No supervisor answers. Memory works without one, but nothing restarts the embedder. ",
+      sentence(failure.message),
+    ]);
+  const row = ({ time, action, message }) => [
+    ago(time),
+    badge(...ACTIONS[action]),
+    sentence(message),
+  ];
   return [
     error && notice("bad", sentence(error)),
-    canary && !canary.ok && notice("warn", ["Its test of storing a memory and finding it again failed. ", sentence(canary.error)]),
-    h("p.summary", h("span", "It restarts the embedder when that helps.", canary?.ok && [" Its test of storing a memory and finding it again passed ", ago(canary.last_success_time), "."])),
+    canary &&
+      !canary.ok &&
+      notice("warn", [
+        "Its test of storing a memory and finding it again failed. ",
+        sentence(canary.error),
+      ]),
+    h(
+      "p.summary",
+      h(
+        "span",
+        "It restarts the embedder when that helps.",
+        canary?.ok && [
+          " Its test of storing a memory and finding it again passed ",
+          ago(canary.last_success_time),
+          ".",
+        ],
+      ),
+    ),
     decisions.length > 0 && table(["When", "Decision", "Why"], decisions.map(row)),
   ];
 }
 
 function space({ name, model, pending, embedder_ready, reindex }) {
-  const move = reindex && ` Moving to ${reindex.model}: ${number(reindex.done_count)} of ${number(reindex.total_count)}. ${reindex.blocked ?? ""}`;
-  return [name, model ?? "None yet", number(pending), [embedder_ready ? badge("good", "Ready") : badge("warn", "Not ready"), move]];
+  const move =
+    reindex &&
+    ` Moving to ${reindex.model}: ${number(reindex.done_count)} of ${number(reindex.total_count)}. ${reindex.blocked ?? ""}`;
+  return [
+    name,
+    model ?? "None yet",
+    number(pending),
+    [embedder_ready ? badge("good", "Ready") : badge("warn", "Not ready"), move],
+  ];
 }
 
 function job({ name, space, state, last_success_time, last_error, last_error_time }) {

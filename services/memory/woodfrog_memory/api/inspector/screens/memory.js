@@ -19,7 +19,8 @@ const MOST_LINKED = 50;
 export function memory({ ns: namespace, id }) {
   let wanted = VERSIONS_AT_FIRST;
   const page = region(async (signal) => {
-    const linked = async (filter) => (await call("list", { namespace, filter, page_size: MOST_LINKED }, signal)).memories;
+    const linked = async (filter) =>
+      (await call("list", { namespace, filter, page_size: MOST_LINKED }, signal)).memories;
     const [history, chain, derived] = await Promise.all([
       revisions({ namespace, id }, wanted, signal),
       call("timeline", { namespace, id, show_deleted: true }, signal),
@@ -36,11 +37,20 @@ export function memory({ ns: namespace, id }) {
       h(
         "div",
         warning(now),
-        h("article.card.subject", { "aria-label": "The memory" }, stored(now.text), actions(now, history)),
+        h(
+          "article.card.subject",
+          { "aria-label": "The memory" },
+          stored(now.text),
+          actions(now, history),
+        ),
         sources.length > 0 && section("Made from", memoryList(sources, namespace)),
         derived.length > 0 && section("What was made from it", memoryList(derived, namespace)),
         chain.memories.length > 1 && section("Timeline", timeline(chain, id)),
-        section("Versions", versions(history), history.more && button("Show older versions", older)),
+        section(
+          "Versions",
+          versions(history),
+          history.more && button("Show older versions", older),
+        ),
       ),
       section("Fields", fields(now)),
     );
@@ -52,7 +62,11 @@ async function revisions(target, wanted, signal) {
   const versions = [];
   let page_token;
   do {
-    const page = await call("history", { ...target, page_size: Math.min(wanted, 200), page_token }, signal);
+    const page = await call(
+      "history",
+      { ...target, page_size: Math.min(wanted, 200), page_token },
+      signal,
+    );
     versions.push(...page.revisions);
     page_token = page.next_page_token;
   } while (page_token && versions.length < wanted);
@@ -63,34 +77,53 @@ const isGone = (memory) => !!memory.delete_time || hasExpired(memory);
 
 function warning(memory) {
   if (isGone(memory)) {
-    const what = hasExpired(memory) ? ["Expired ", moment(memory.expire_time)] : ["Deleted ", moment(memory.delete_time)];
+    const what = hasExpired(memory)
+      ? ["Expired ", moment(memory.expire_time)]
+      : ["Deleted ", moment(memory.delete_time)];
     const restore = may("UndeleteMemory") && button("Restore", () => undelete(memory));
     return notice("bad", [h("strong", what, ". "), "Agents no longer see it."], restore);
   }
   if (!hasEnded(memory)) return null;
-  const successor = memory.superseded_by && h("a", { href: memoryLink({ ...memory, id: memory.superseded_by }) }, "a newer memory");
+  const successor =
+    memory.superseded_by &&
+    h("a", { href: memoryLink({ ...memory, id: memory.superseded_by }) }, "a newer memory");
   return notice(
     "warn",
-    [h("strong", "Ended ", moment(memory.valid_until), ". "), successor ? ["It was superseded by ", successor, "."] : "Searches leave it out."],
+    [
+      h("strong", "Ended ", moment(memory.valid_until), ". "),
+      successor ? ["It was superseded by ", successor, "."] : "Searches leave it out.",
+    ],
     may("UpdateMemory") && button("Make it hold again", () => reinstate(memory)),
   );
 }
 
 function actions(memory, { versions, more }) {
   const [live, plain] = [!isGone(memory), !memory.record_kind];
-  const howMany = more ? `more than ${versions.length} versions` : counted(versions.length, "version");
+  const howMany = more
+    ? `more than ${versions.length} versions`
+    : counted(versions.length, "version");
   return h(
     "div.actions",
     live && plain && may("UpdateMemory") && button("Edit", () => editDialog(memory)),
-    live && plain && may("SupersedeMemory") && !memory.superseded_by && button("Supersede", () => supersedeDialog(memory)),
+    live &&
+      plain &&
+      may("SupersedeMemory") &&
+      !memory.superseded_by &&
+      button("Supersede", () => supersedeDialog(memory)),
     live && may("DeleteMemory") && button("Delete", () => remove(memory)),
-    may("EraseMemory") && button("Erase…", () => eraseMemoryDialog(memory, howMany), ".quiet.danger"),
+    may("EraseMemory") &&
+      button("Erase…", () => eraseMemoryDialog(memory, howMany), ".quiet.danger"),
   );
 }
 
 function fields(memory) {
   const { namespace, metadata } = memory;
-  const chips = (names, chip) => names.length > 0 && h("div.chips", names.map((name) => chip(namespace, name)));
+  const chips = (names, chip) =>
+    names.length > 0 &&
+    h(
+      "div.chips",
+      names.map((name) => chip(namespace, name)),
+    );
   const idChip = (_namespace, id) => h("a.chip", { href: memoryLink({ namespace, id }) }, id);
   const time = (value) => value && moment(value);
   return facts([

@@ -26,17 +26,35 @@ export function search(params) {
     asOfField(params),
     checkbox("Superseded too", "ended", params.ended),
   );
-  return [controls(params, results, queryBox(params, "Query", "Ask what the agent asked", "Search"), bar), results];
+  return [
+    controls(params, results, queryBox(params, "Query", "Ask what the agent asked", "Search"), bar),
+    results,
+  ];
 }
 
 async function hits(params, signal) {
   if (!params.q?.trim()) {
-    return empty("search", "See what an agent would find", "Each hit shows the passage that matched, and why it ranks where it does.");
+    return empty(
+      "search",
+      "See what an agent would find",
+      "Each hit shows the passage that matched, and why it ranks where it does.",
+    );
   }
-  const options = { mode: params.mode || undefined, limit: +params.limit || undefined, include_superseded: !!params.ended };
-  const found = await call("search", { ...question(params), ...options, on_degraded: "allow_empty" }, signal);
+  const options = {
+    mode: params.mode || undefined,
+    limit: +params.limit || undefined,
+    include_superseded: !!params.ended,
+  };
+  const found = await call(
+    "search",
+    { ...question(params), ...options, on_degraded: "allow_empty" },
+    signal,
+  );
   if (!found.hits.length) {
-    return [coverage(found), empty("search", "Nothing found", "Try other words, another date, or fewer filters.")];
+    return [
+      coverage(found),
+      empty("search", "Nothing found", "Try other words, another date, or fewer filters."),
+    ];
   }
   const scale = scaleOf(found.hits);
   return [
@@ -47,7 +65,10 @@ async function hits(params, signal) {
       h("a", { href: link("context", params) }, "See it as context"),
       legend(found.hits),
     ),
-    h("ol.rows.card.hits", found.hits.map((hit, at) => row(hit, at + 1, scale, params))),
+    h(
+      "ol.rows.card.hits",
+      found.hits.map((hit, at) => row(hit, at + 1, scale, params)),
+    ),
   ];
 }
 
@@ -64,8 +85,18 @@ function row(hit, rank, scale, { ns, q }) {
     h(
       "div.verdict",
       scoreBar(hit, scale),
-      h("span", { title: "How likely it is to bear on the query" }, h("strong", percent(hit.relevance)), " relevant"),
-      h("button.link", { "aria-expanded": "false", "aria-label": `Why number ${rank}`, onclick }, "Why", icon("chevron")),
+      h(
+        "span",
+        { title: "How likely it is to bear on the query" },
+        h("strong", percent(hit.relevance)),
+        " relevant",
+      ),
+      h(
+        "button.link",
+        { "aria-expanded": "false", "aria-label": `Why number ${rank}`, onclick },
+        "Why",
+        icon("chevron"),
+      ),
     ),
     details,
   );
@@ -78,9 +109,17 @@ function excerpt({ memory, passage }, query) {
   const { start, end } = passage;
   if (start === 0 && end >= characters.length) return stored(emphasised(memory.text, query));
   return stored(
-    h("span.faint", start > AROUND && "…", characters.slice(Math.max(0, start - AROUND), start).join("")),
+    h(
+      "span.faint",
+      start > AROUND && "…",
+      characters.slice(Math.max(0, start - AROUND), start).join(""),
+    ),
     h("mark", emphasised(passage.text, query)),
-    h("span.faint", characters.slice(end, end + AROUND).join(""), end + AROUND < characters.length && "…"),
+    h(
+      "span.faint",
+      characters.slice(end, end + AROUND).join(""),
+      end + AROUND < characters.length && "…",
+    ),
   );
 }
 

@@ -36,10 +36,17 @@ export function frame() {
     show(screen, place, drawn) {
       setOpen(false);
       tree.mark(screen.tab && place.ns);
-      fill(heading, screen.tab ? [title(place.ns), tabs(screen.tab, place)] : h("div.title", h("h1", screen.title)));
+      fill(
+        heading,
+        screen.tab
+          ? [title(place.ns), tabs(screen.tab, place)]
+          : h("div.title", h("h1", screen.title)),
+      );
       fill(content, drawn);
       scrollTo(0, 0);
-      heading.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+      heading
+        .querySelector("[aria-current]")
+        ?.scrollIntoView({ block: "nearest", inline: "center" });
       (content.querySelector("[data-first]") ?? content).focus({ preventScroll: true });
     },
   };
@@ -56,13 +63,24 @@ function title(ns) {
 
 function tabs(chosen, place) {
   const tab = ([name, { title }]) =>
-    h("a", { href: link(name, place), "aria-current": name === chosen && "page" }, icon(name), title);
-  return h("nav.tabs", { "aria-label": "Views" }, [...SCREENS].filter(([name, each]) => each.tab === name).map(tab));
+    h(
+      "a",
+      { href: link(name, place), "aria-current": name === chosen && "page" },
+      icon(name),
+      title,
+    );
+  return h(
+    "nav.tabs",
+    { "aria-label": "Views" },
+    [...SCREENS].filter(([name, each]) => each.tab === name).map(tab),
+  );
 }
 
 function account() {
   const { name, role, prefix } = identity;
-  const rights = { read: "May read", write: "May read and write", admin: "May do everything" }[role];
+  const rights = { read: "May read", write: "May read and write", admin: "May do everything" }[
+    role
+  ];
   return h(
     "div.account",
     h("div", h("strong", name ?? "Token"), h("div.faint", rights, prefix && ` in ${prefix}`)),

@@ -13,12 +13,16 @@ const MOST_LOADED = 10_000;
 const MOST_IN_A_BRANCH = 100;
 const OPEN_UP_TO = 30;
 
-const listing = (more, signal) => call("namespaces", { prefix: identity.prefix ?? "", ...more }, signal);
+const listing = (more, signal) =>
+  call("namespaces", { prefix: identity.prefix ?? "", ...more }, signal);
 
 /** Where to begin if the address names no namespace. */
 export async function firstNamespace() {
   // The tree reports a failure.
-  const first = await listing({ page_size: 1 }).then(({ namespaces }) => namespaces[0], () => null);
+  const first = await listing({ page_size: 1 }).then(
+    ({ namespaces }) => namespaces[0],
+    () => null,
+  );
   return { ns: first?.name ?? identity.prefix ?? "default" };
 }
 
@@ -37,11 +41,14 @@ async function loadAll(signal) {
 function grow(namespaces) {
   const [root, { prefix }] = [{ children: new Map(), count: 0 }, identity];
   for (const { name, count } of namespaces) {
-    const segments = prefix ? [prefix, ...name.slice(prefix.length).split("/").slice(1)] : name.split("/");
+    const segments = prefix
+      ? [prefix, ...name.slice(prefix.length).split("/").slice(1)]
+      : name.split("/");
     let node = root;
     for (const label of segments) {
       const path = node.path ? `${node.path}/${label}` : label;
-      if (!node.children.has(label)) node.children.set(label, { label, path, count: 0, children: new Map() });
+      if (!node.children.has(label))
+        node.children.set(label, { label, path, count: 0, children: new Map() });
       node = node.children.get(label);
       node.count += count;
     }
@@ -53,16 +60,26 @@ export function namespaceTree() {
   const toggled = new Map();
   let [loaded, chosen] = [{ all: [], partial: false }, null];
   const list = h("div");
-  const box = h("input", { type: "search", placeholder: "Find a namespace", "aria-label": "Find a namespace", oninput: draw });
+  const box = h("input", {
+    type: "search",
+    placeholder: "Find a namespace",
+    "aria-label": "Find a namespace",
+    oninput: draw,
+  });
 
   /** The same tab, in another namespace. */
-  const address = (ns, below) => link(SCREENS.get(current().screen)?.tab ?? "memories", { ns, below });
+  const address = (ns, below) =>
+    link(SCREENS.get(current().screen)?.tab ?? "memories", { ns, below });
 
   function branch(node) {
     const children = [...node.children.values()];
     const shown = children.filter((child, at) => at < MOST_IN_A_BRANCH || leadsToChosen(child));
     const hidden = children.length - shown.length;
-    return h("ul", shown.map(item), hidden > 0 && h("li.faint", `${number(hidden)} more. Type to find one.`));
+    return h(
+      "ul",
+      shown.map(item),
+      hidden > 0 && h("li.faint", `${number(hidden)} more. Type to find one.`),
+    );
   }
 
   function leadsToChosen({ path }) {
@@ -71,7 +88,8 @@ export function namespaceTree() {
 
   function item(node) {
     const { label, path, count, children } = node;
-    const open = toggled.get(path) ?? (leadsToChosen(node) || !!box.value || loaded.all.length <= OPEN_UP_TO);
+    const open =
+      toggled.get(path) ?? (leadsToChosen(node) || !!box.value || loaded.all.length <= OPEN_UP_TO);
     const onclick = () => {
       toggled.set(path, !open);
       const redrawn = item(node);
@@ -82,10 +100,19 @@ export function namespaceTree() {
       "li",
       h(
         "div.node",
-        children.size > 0 && h("button", { "aria-label": `Below ${path}`, "aria-expanded": String(open), onclick }, icon("chevron")),
+        children.size > 0 &&
+          h(
+            "button",
+            { "aria-label": `Below ${path}`, "aria-expanded": String(open), onclick },
+            icon("chevron"),
+          ),
         h(
           "a",
-          { href: address(path, children.size && 1), title: path, "aria-current": path === chosen && "true" },
+          {
+            href: address(path, children.size && 1),
+            title: path,
+            "aria-current": path === chosen && "true",
+          },
           h("span", label),
           " ",
           h("span.count", number(count)),
@@ -102,8 +129,16 @@ export function namespaceTree() {
     return fill(
       list,
       branch(grow(matching)),
-      !matching.length && h("p.faint", wanted ? "None match. Press Enter to open this name." : "None holds a memory yet."),
-      loaded.partial && h("p.faint", `Only the first ${number(MOST_LOADED)} are listed and counted. Type a full name and press Enter.`),
+      !matching.length &&
+        h(
+          "p.faint",
+          wanted ? "None match. Press Enter to open this name." : "None holds a memory yet.",
+        ),
+      loaded.partial &&
+        h(
+          "p.faint",
+          `Only the first ${number(MOST_LOADED)} are listed and counted. Type a full name and press Enter.`,
+        ),
     );
   }
 

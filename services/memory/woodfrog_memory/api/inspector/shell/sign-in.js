@@ -12,7 +12,10 @@ export function signIn(refusal = null) {
   const problem = h("div", { role: "alert" });
   const explain = ({ message }) => {
     const unknown = message.includes("known bearer token");
-    fill(problem, notice("bad", unknown ? "This token is unknown, or has been revoked." : sentence(message)));
+    fill(
+      problem,
+      notice("bad", unknown ? "This token is unknown, or has been revoked." : sentence(message)),
+    );
   };
   async function onsubmit(event) {
     event.preventDefault();
@@ -32,8 +35,18 @@ export function signIn(refusal = null) {
       { onsubmit },
       h("img", { src: "inspector/frog.svg", alt: "" }),
       h("h1", { id: "sign-in" }, "Sign in to Woodfrog"),
-      h("p.faint", "This service needs a token. Whoever runs it can make one with ", h("code", "woodfrog token create"), "."),
-      input("Token", "token", "", { type: "password", required: true, pattern: "\\s*[!-~]+\\s*", title: "A token has only ASCII characters, and no spaces." }),
+      h(
+        "p.faint",
+        "This service needs a token. Whoever runs it can make one with ",
+        h("code", "woodfrog token create"),
+        ".",
+      ),
+      input("Token", "token", "", {
+        type: "password",
+        required: true,
+        pattern: "\\s*[!-~]+\\s*",
+        title: "A token has only ASCII characters, and no spaces.",
+      }),
       problem,
       h("button.primary", "Sign in"),
       h("p.faint", "Only this tab keeps the token."),

@@ -28,7 +28,13 @@ export function banner() {
     return h(
       `div.${tone}`,
       icon("alert"),
-      h("p", h("strong", `${title}. `), effect, since, others.length > 0 && ` And ${others.length} more.`),
+      h(
+        "p",
+        h("strong", `${title}. `),
+        effect,
+        since,
+        others.length > 0 && ` And ${others.length} more.`,
+      ),
       h("a", { href: link("health") }, "Details"),
     );
   });
