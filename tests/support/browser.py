@@ -91,7 +91,9 @@ class Tab:
             self.page.evaluate(AXE.read_text() + ";0")
         found = self.page.evaluate(
             """axe.run({
-                preload: false, resultTypes: ["violations"], rules: {"target-size": {enabled: true}},
+                preload: false,
+                resultTypes: ["violations"],
+                rules: {"target-size": {enabled: true}},
             }).then((results) => results.violations)"""
         )
         wide = self.page.evaluate("document.documentElement.scrollWidth > innerWidth")

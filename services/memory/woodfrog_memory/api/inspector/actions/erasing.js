@@ -3,7 +3,7 @@
 import { go, link } from "../core/address.js";
 import { call, write } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { counted, number, opening } from "../core/words.js";
+import { counted, opening } from "../core/words.js";
 import { dialog } from "../parts/dialogs.js";
 import { checkbox, input } from "../parts/forms.js";
 import { region } from "../parts/region.js";
@@ -63,7 +63,7 @@ export function eraseNamespaceDialog(namespace) {
       h("strong", `${counted(request.expected_count)} will go, with every version. `),
       others > 0 &&
         `So will ${counted(others, "other record")}, such as deleted memories and entities. `,
-      remaining_below > 0 && `In the namespaces below it, ${number(remaining_below)} will stay. `,
+      remaining_below > 0 && `In the namespaces below it, ${counted(remaining_below, "record")} will stay. `,
       FINAL,
     ]);
   });

@@ -13,7 +13,9 @@ import { region } from "../parts/region.js";
 import { coverage, empty, stored } from "../parts/widgets.js";
 
 const MODES = { "": "Words and meaning", keyword: "Words only", vector: "Meaning only" };
-const LIMITS = { "": "10", 25: "25", 50: "50", 100: "100" };
+const LIMITS = { 10: "10", 25: "25", 50: "50", 100: "100" };
+const COMMON_WORDS =
+  /^(?:the|and|for|are|was|can|did|does|has|have|her|his|she|you|not|wh(?:at|en|ere|ich|o|y)|how|that|this|with)$/;
 // How many characters show on each side of the passage.
 const AROUND = 120;
 
@@ -123,9 +125,9 @@ function excerpt({ memory, passage }, query) {
   );
 }
 
-/** Emphasises the query's longer words. This only guides the eye: the service also stems them. */
+/** Emphasises the query's words. This only guides the eye: the service also stems them. */
 function emphasised(text, query) {
-  const pieces = (whole) => whole.split(/([\p{L}\p{N}\p{M}]{4,})/u);
-  const wanted = new Set(pieces(query.toLowerCase()).filter((_piece, at) => at % 2));
+  const pieces = (whole) => whole.split(/([\p{L}\p{N}\p{M}]{3,})/u);
+  const wanted = new Set(pieces(query.toLowerCase()).filter((piece, at) => at % 2 && !COMMON_WORDS.test(piece)));
   return pieces(text).map((piece) => (wanted.has(piece.toLowerCase()) ? h("b", piece) : piece));
 }
