@@ -88,11 +88,13 @@ class Similar:
 
     memory: Memory
     score: float
+    #: False: it is listed because the new memory may replace it.
+    near_duplicate: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
 class Added(Written):
-    """What an add did, and the near-duplicates that it saw."""
+    """What an add did, and the stored memories that it repeats or may replace."""
 
     similar: list[Similar]
     #: Why `similar` may be incomplete, as a reason code.

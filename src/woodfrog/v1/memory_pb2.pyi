@@ -347,8 +347,13 @@ class Similar(google.protobuf.message.Message):
 
     MEMORY_FIELD_NUMBER: builtins.int
     SCORE_FIELD_NUMBER: builtins.int
+    NEAR_DUPLICATE_FIELD_NUMBER: builtins.int
     score: builtins.float
     """Cosine similarity; 1 for the same text."""
+    near_duplicate: builtins.bool
+    """Whether the score reaches the threshold for duplicates. False: it is listed because the new
+    memory may replace it.
+    """
     @property
     def memory(self) -> Global___Memory:
         """The stored memory."""
@@ -358,9 +363,10 @@ class Similar(google.protobuf.message.Message):
         *,
         memory: Global___Memory | None = ...,
         score: builtins.float = ...,
+        near_duplicate: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["memory", b"memory"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["memory", b"memory", "score", b"score"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["memory", b"memory", "near_duplicate", b"near_duplicate", "score", b"score"]) -> None: ...
 
 Global___Similar: typing_extensions.TypeAlias = Similar
 
@@ -436,7 +442,7 @@ class AddMemoryResponse(google.protobuf.message.Message):
 
     @property
     def similar(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Similar]:
-        """Near-duplicates in its namespace, closest first."""
+        """Up to five near-duplicates in its namespace, and facts that it may replace, closest first."""
 
     @property
     def superseded(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Memory]:

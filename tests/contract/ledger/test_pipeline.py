@@ -92,7 +92,8 @@ async def test_a_search_whose_hits_change_under_it_ranks_again(sources):
 
 
 async def test_the_check_for_near_duplicates_holds_no_transaction_either(sources):
-    found, _ = await similar.find(sources, Scope("notes", space="default"), VECTOR[None], 0.5)
+    scope = Scope("notes", space="default")
+    found, _ = await similar.find(sources, scope, "note", VECTOR[None], 0.5)
     assert (len(found), sources.connections_in_use) == (5, [0])
 
 

@@ -17,8 +17,23 @@ def test_a_near_duplicate_is_reported_and_stored_all_the_same(frog, namespace):
     added = frog.add(REWORDED, namespace=namespace)
     (similar,) = added.similar
     assert (similar.memory.id, similar.memory.text, added.similar_unchecked) == ("old", FACT, None)
-    assert similar.score > 0.99
+    assert (similar.score > 0.99, similar.near_duplicate) == (True, True)
     assert frog.count(namespace=namespace) == 3
+
+
+def test_a_fact_that_may_be_outdated_is_listed_but_is_no_duplicate(frog, namespace):
+    facts = {"home": "Ana lives in Porto", "bees": "Ana keeps bees", "port": "Der Port ist 80"}
+    facts["diary"] = "Ana lives in Porto. " + "é" * 300
+    frog.add_many([{"id": i, "text": t} for i, t in facts.items()], namespace=namespace, wait=True)
+
+    def listed(text, **options):
+        added = frog.add(text, namespace=namespace, refuse_duplicates="near", **options)
+        return [(each.memory.id, each.near_duplicate) for each in added.similar]
+
+    assert listed("Ana was born on a Tuesday", validate_only=True) == []
+    assert listed("Der Port ist 443", validate_only=True) == [("port", False)]
+    for _ in range(2):
+        assert listed("Ana rents a flat in Lisbon", request_id="once") == [("home", False)]
 
 
 def test_on_request_a_duplicate_is_refused_with_the_existing_record(frog, namespace):

@@ -20,7 +20,7 @@ from woodfrog_memory.model import abandonment, changes, content, records
 from woodfrog_memory.model.changes import Draft, OnConflict, RefuseDuplicates
 from woodfrog_memory.model.records import Outcome, Record
 from woodfrog_memory.search.duplicates import similar
-from woodfrog_memory.search.duplicates.thresholds import Thresholds
+from woodfrog_memory.search.duplicates.thresholds import Thresholds, reaches
 from woodfrog_memory.spaces.diagnosis import CallFailedError
 from woodfrog_memory.text import chunks
 
@@ -29,6 +29,8 @@ from woodfrog_memory.text import chunks
 class Added(Written):
     #: Stored memories that resemble the new one, closest first, each with its similarity.
     similar: list[tuple[Record, float]]
+    #: How many of those, from the first, are near-duplicates. It may replace the others.
+    duplicate_count: int
     #: The reason why `similar` may be incomplete, or "" if it is complete.
     similar_unchecked: str
     #: The memories that it ended.
@@ -55,11 +57,12 @@ async def add(
     on_conflict: OnConflict,
     refuse: RefuseDuplicates,
 ) -> Added:
-    """Add one memory, and report its near-duplicates. A draft without an id is given one."""
+    """Add one memory, and report those like it. A draft without an id is given one."""
     namespace = caller.namespace(draft.namespace)
     with service.writer.admit(caller, namespace, options) as request:
         draft = checked(draft, namespace)
-        preview = await _preview(service, draft, caller)
+        threshold = _threshold(service, draft)
+        preview = await _preview(service, draft, caller, threshold)
         receipt = await service.writer.commit(
             caller,
             request,
@@ -76,6 +79,7 @@ async def add(
         outcome,
         indexed,
         receipt.similar,
+        sum(reaches(score, threshold) for _, score in receipt.similar),
         receipt.similar_unchecked,
         receipt.superseded,
         created_entities=receipt.created_entities,
@@ -145,8 +149,16 @@ def checked(draft: Draft, namespace: str) -> Draft:
     return replace(draft, namespace=namespace, id=memory_id, supersedes=replaced)
 
 
-async def _preview(service: Service, draft: Draft, caller: Caller) -> single_add.Preview:
-    """Embed the text and look for near-duplicates. A failure is noted, and the add goes on."""
+def _threshold(service: Service, draft: Draft) -> float:
+    model = service.spaces.live(draft.content.space).generation.model
+    thresholds = Thresholds(model.name if model else "", service.settings.duplicate_thresholds)
+    return thresholds.of(draft.content.type)
+
+
+async def _preview(
+    service: Service, draft: Draft, caller: Caller, threshold: float
+) -> single_add.Preview:
+    """Embed the text and look for similar ones. A failure is noted, and the add goes on."""
     settings, text, deadline = service.settings, draft.content.text, caller.deadline
     active = service.spaces.live(draft.content.space)
     model, limit = active.generation.model, settings.query_deadline
@@ -165,7 +177,6 @@ async def _preview(service: Service, draft: Draft, caller: Caller) -> single_add
             raise Reason.TEXT_REJECTED.error(Reason.TEXT_REJECTED.meaning)
         with suppress(TimeoutError):  # an index that is still behind makes the check incomplete
             await asyncio.wait_for(active.index.catch_up(), deadline.shrink(limit))
-        thresholds = Thresholds(model.name, settings.duplicate_thresholds)
         preview.similar, complete = await similar.find(
             IndexSource(service.database, active, deadline),
             Scope(
@@ -174,9 +185,11 @@ async def _preview(service: Service, draft: Draft, caller: Caller) -> single_add
                 tenant=caller.tenant(draft.namespace),
                 holding_at=records.now(),
             ),
+            text,
             preview.windows,
-            thresholds.of(draft.content.type),
+            threshold,
         )
+        preview.duplicates = {m.key for m, score in preview.similar if reaches(score, threshold)}
         if not complete:
             raise Reason.INDEX_BEHIND.error(Reason.INDEX_BEHIND.meaning, retry_after=1)
     except WoodfrogError as error:

@@ -76,7 +76,10 @@ def written(result: Written) -> dict[str, Any]:
 def added(result: Added) -> pb.AddMemoryResponse:
     return pb.AddMemoryResponse(
         **written(result),
-        similar=[pb.Similar(memory=memory(each), score=score) for each, score in result.similar],
+        similar=[
+            pb.Similar(memory=memory(each), score=score, near_duplicate=n < result.duplicate_count)
+            for n, (each, score) in enumerate(result.similar)
+        ],
         similar_unchecked=result.similar_unchecked,
         superseded=map(memory, result.superseded),
     )

@@ -29,6 +29,8 @@ class Preview:
     retry_interval: float
     windows: Windows | None = None
     similar: list[tuple[Record, float]] = field(default_factory=list)
+    #: The keys of those in `similar` that are near-duplicates.
+    duplicates: set[int] = field(default_factory=set)
     #: Why `similar` may be incomplete.
     problem: WoodfrogError | None = None
     #: The embedder died while it had this text.
@@ -48,7 +50,7 @@ def add(
     others = [pair for pair in preview.similar if pair[0].id not in own]
     near = reads.still_current(connection, others)
     if refuse == "near" and outcome is not Outcome.UNCHANGED:
-        _refuse_near(near, preview.problem)
+        _refuse_near([pair for pair in near if pair[0].key in preview.duplicates], preview.problem)
     twins = reads.same_text(connection, draft.namespace, own, draft.content.text)
     similar = [(twin, 1.0) for twin in twins] + [pair for pair in near if pair[0] not in twins]
     _update_backlog(connection, record, preview)

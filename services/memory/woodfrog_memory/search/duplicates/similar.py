@@ -1,22 +1,28 @@
-"""The stored memories that resemble a text that is about to be added."""
+"""The stored memories that resemble a text that is about to be added, or that it may replace."""
 
 from woodfrog_memory.ledger.embeddings import coverage, vectors
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.ledger.reading import candidates, snapshots
 from woodfrog_memory.ledger.reading.reads import Scope, View
 from woodfrog_memory.model.records import Record
+from woodfrog_memory.search.duplicates import replaceable
 from woodfrog_memory.search.duplicates.thresholds import reaches
 from woodfrog_memory.search.legs import vector
 from woodfrog_memory.search.legs.confirmation import Leg
 from woodfrog_memory.search.sources import VectorSource
 
 _MOST_SIMILAR = 5
+# Guessed: a longer text holds several facts, and is seldom replaced as a whole.
+_FACT_BYTES = 400
 
 
 async def find(
-    source: VectorSource, scope: Scope, windows: Windows, threshold: float
+    source: VectorSource, scope: Scope, text: str, windows: Windows, threshold: float
 ) -> tuple[list[tuple[Record, float]], bool]:
-    """The similar memories, closest first, and whether every memory in scope was compared."""
+    """The similar memories, closest first, and whether every memory in scope was compared.
+
+    Near-duplicates, which reach the threshold, are never left out for the others.
+    """
     centre = vectors.centre(windows)
 
     def survey(view: View) -> tuple[View, bool]:
@@ -28,10 +34,16 @@ async def find(
         # The index scores a text by its closest window, but a duplicate must match as a whole.
         centres = candidates.centres(view, source.generation, [key for key, _ in leg.ranked])
         scores = {key: min(1.0, float(other @ centre)) for key, other in centres.items()}
-        close = [key for key, score in scores.items() if reaches(score, threshold)]
-        close = sorted(close, key=lambda key: -scores[key])[:_MOST_SIMILAR]
-        found = candidates.records(view, close) if close else {}
+        ranked = sorted(scores, key=lambda key: -scores[key])
+        chosen = [key for key in ranked if reaches(scores[key], threshold)]
+        is_fact = len(text.encode()) <= _FACT_BYTES
+        facts = [key for key in ranked if is_fact and leg.facts[key].length <= _FACT_BYTES]
+        wanted = {*chosen[:_MOST_SIMILAR], *facts}
+        found = candidates.records(view, list(wanted)) if wanted else {}
+        nearest = {key: (found[key].content.text, scores[key]) for key in facts}
+        chosen += [key for key in replaceable.among(text, nearest) if key not in chosen]
+        close = [key for key in ranked if key in chosen[:_MOST_SIMILAR]]
         return [(found[key], scores[key]) for key in close]
 
     view, complete = await snapshots.read(source.database, scope, survey)
-    return await vector.find(source, view, centre, 2 * _MOST_SIMILAR, compare), complete
+    return await vector.find(source, view, centre, replaceable.CANDIDATES, compare), complete
