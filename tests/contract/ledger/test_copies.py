@@ -153,4 +153,5 @@ async def test_a_full_cache_keeps_its_copies_until_they_are_idle(database, write
     monkeypatch.setattr(cache, "_IDLE_SECONDS", 0)
     sources.copies.drop_idle()
     assert sources.copies.size == 0
-    assert await is_copied("b")
+    monkeypatch.setattr(cache, "_AT_ONCE", 0)
+    assert [await is_copied("b"), await is_copied("b")] == [False, True]

@@ -14,17 +14,20 @@ _MOST_MEMORIES = 2000
 # Guessed. The number of terms is known beforehand, and rules out most scopes that are too large.
 _MOST_BYTES, _MOST_TERMS = 16 << 20, 1_000_000
 # Guessed. A copy that is unused for this long is dropped.
-_IDLE_SECONDS = 120
+_IDLE_SECONDS = 300
+# Measured: loading this many memories takes about as long as a search. More are loaded only at
+# their second search, so that a namespace which is searched now and then never pays for a copy.
+_AT_ONCE = 200
 _ENTRY_BYTES = 1000
 
 
 @dataclass(frozen=True)
 class _Entry:
-    #: None: the namespaces were too large.
-    copy: Copy | None
-    #: The ledger's newest commit when the copy was last checked.
-    head: commits.Head
     used: float
+    #: The ledger's newest commit when the copy was last checked. None: no load has been tried.
+    head: commits.Head | None = None
+    #: None after a load: the namespaces were too large.
+    copy: Copy | None = None
 
     @property
     def size(self) -> int:
@@ -51,16 +54,19 @@ class Copies:
             return
         name = (generation, *view.namespace_keys)
         entry = self._entries.get(name)
-        if entry and not entry.copy:
+        if entry and entry.head and not entry.copy:
             return
         room = min(_MOST_BYTES, self._budget - self.size + (entry.size if entry else 0))
         if room <= _ENTRY_BYTES:
             return
+        if not entry and view.documents > _AT_ONCE:
+            self._keep(name, _Entry(time.monotonic()))
+            return
         head, copy = commits.head(view.connection, 0), entry.copy if entry else None
         if not entry or entry.head != head:
-            earlier = copy if entry and entry.head.epoch == head.epoch else None
+            earlier = copy if entry and entry.head and entry.head.epoch == head.epoch else None
             copy = loading.load(view, generation, earlier, room - _ENTRY_BYTES)
-        self._keep(name, _Entry(copy, head, time.monotonic()))
+        self._keep(name, _Entry(time.monotonic(), head, copy))
         if copy:
             view.answer_from(copy)
 
