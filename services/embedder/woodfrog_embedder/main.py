@@ -1,6 +1,7 @@
 """Opens the port, then loads the model."""
 
 import asyncio
+import gc
 import os
 import sys
 
@@ -65,6 +66,9 @@ async def _serve(settings: EmbedderSettings) -> None:
         if settings.reranker:
             startup.enter(Phase.WARMING, f"loading the reranker {settings.reranker}")
             await asyncio.wait([reranking], timeout=_RERANKER_WAIT_SECONDS)
+        # The libraries' objects live for good. A collection that walked them would stall queries.
+        gc.collect()
+        gc.freeze()
         handlers.backend = backend
         startup.enter(Phase.READY)
         await server.set_serving(True)

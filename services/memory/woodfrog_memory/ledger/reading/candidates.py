@@ -36,8 +36,11 @@ def by_key(view: View, keys: Collection[int]) -> dict[int, Facts]:
 
 def by_vector(view: View, vector_keys: Collection[int]) -> dict[int, Facts]:
     """Those of these vectors that are current, and belong to visible memories in scope."""
-    found = view.run(view.filtered(_BY_VECTOR, finding=False), keys=vector_keys).all()
-    return {vector_key: _facts(*rest) for vector_key, *rest in found}
+    # Not a join: after an import, and until it has new statistics, PostgreSQL plans one so badly
+    # that a search takes twice as long.
+    owners = view.run(_OWNERS, keys=vector_keys).all()
+    found = by_key(view, [key for _, key in owners])
+    return {vector_key: found[key] for vector_key, key in owners if key in found}
 
 
 def facts_of(record: Record) -> Facts:
@@ -161,8 +164,6 @@ _WINDOWS = sa.select(_vectors.c.memory_key, _vectors.c.windows, _vectors.c.data)
 )
 _VECTOR_KEYS = _WINDOWS.with_only_columns(_vectors.c.key)
 _BY_KEY = _in_scope(sa.select(*_FACTS).where(among_parameter(_memory.key, "keys")))
-_BY_VECTOR = _in_scope(
-    sa.select(_vectors.c.key, *_FACTS)
-    .join_from(_vectors, _memories, _memory.key == _vectors.c.memory_key)
-    .where(among_parameter(_vectors.c.key, "keys"))
+_OWNERS = sa.select(_vectors.c.key, _vectors.c.memory_key).where(
+    among_parameter(_vectors.c.key, "keys")
 )
