@@ -162,9 +162,11 @@ def _inputs(route: Route, request: JsonSchemaValue, schemas: dict[str, Any]) -> 
         for name in route.in_path
     ]
     parameters += [_IDEMPOTENCY_KEY] * ("request_id" in route.arguments)
+    own = request["$ref"].rpartition("/")[2]
     if route.has_body:
-        return {"parameters": parameters, "requestBody": {"required": True, **_content(request)}}
-    members = schemas.pop(request["$ref"].rpartition("/")[2])
+        body = {"required": "required" in schemas[own], **_content(request)}
+        return {"parameters": parameters, "requestBody": body}
+    members = schemas.pop(own)
     for name, schema in members["properties"].items():
         required = name in members.get("required", ())
         parameters.append({"name": name, "in": "query", "required": required, **_in_url(schema)})
