@@ -93,6 +93,12 @@ class IncompleteError(WoodfrogError):
     exit_code = 10
 
 
+class QuotaError(WoodfrogError):
+    """The write does not fit in a quota. Waiting does not help: `details` names the quota."""
+
+    exit_code = 11
+
+
 class DegradedWarning(UserWarning):
     """A search answered, but may have missed memories. Its `reasons` say why."""
 
@@ -200,8 +206,13 @@ class Reason(StrEnum):
 
     OVERLOADED = ("OVERLOADED", OverloadedError, "RESOURCE_EXHAUSTED",
         "Too much work is in flight. Nothing was done.")
+    RATE_LIMITED = ("RATE_LIMITED", OverloadedError, "RESOURCE_EXHAUSTED",
+        "A quota's requests a second are used up. Nothing was done.")
     PROVIDER_RATE_LIMITED = ("PROVIDER_RATE_LIMITED", OverloadedError, "RESOURCE_EXHAUSTED",
         "The remote provider asked for a pause.")
+
+    QUOTA_EXCEEDED = ("QUOTA_EXCEEDED", QuotaError, "RESOURCE_EXHAUSTED",
+        "The write would pass a quota's limit on memories or bytes. Nothing was changed.")
 
     UNAUTHENTICATED = ("UNAUTHENTICATED", UnauthorizedError, "UNAUTHENTICATED",
         "The token is missing or unknown.")

@@ -70,6 +70,8 @@ def test_every_table_is_copied_or_left_out_on_purpose():
     assert left_out == {
         "changes",
         "keyword_totals",
+        "quota_use",
+        "quota_pace",
         "backup_runs",
         "commits",
         "losses",

@@ -32,6 +32,7 @@ COMMANDS = {
         "list": "reading:list_memories",
         "count": "reading:count",
         "namespaces": "reading:namespaces",
+        "usage": "usage:usage",
         "update": "writing:update",
         "supersede": "writing:supersede",
         "proposal": "extraction:app",

@@ -54,6 +54,7 @@ class AsyncClient(BaseClient):
     list = _iterator(reading.list_memories)
     count = _method(reading.count)
     namespaces = _method(reading.namespaces)
+    usage = _method(operating.usage)
     history = _method(reading.history)
     timeline = _method(reading.timeline)
     search = _method(reading.search)

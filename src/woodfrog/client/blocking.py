@@ -50,6 +50,7 @@ class Client(BaseClient):
     list = _iterator(reading.list_memories)
     count = _method(reading.count)
     namespaces = _method(reading.namespaces)
+    usage = _method(operating.usage)
     history = _method(reading.history)
     timeline = _method(reading.timeline)
     search = _method(reading.search)

@@ -11,6 +11,7 @@ from woodfrog.client import replies
 from woodfrog.client.plans import UNLIMITED, Page, Pages, Pause, Plan, call, checked
 from woodfrog.client.values import Limit, Name, Timeout
 from woodfrog.errors import OverloadedError, Reason, UnavailableError, WoodfrogError
+from woodfrog.usage import Usage
 from woodfrog.v1 import memory_pb2 as pb
 from woodfrog.v1 import supervisor_pb2
 
@@ -30,6 +31,16 @@ def status(*, timeout: Timeout | None = None) -> Plan[records.Status]:
 def _status(timeout: float | None, *, repeat: bool) -> Plan[records.Status]:
     request, reply = pb.MemoryServiceGetStatusRequest(), pb.MemoryServiceGetStatusResponse
     return replies.status((yield from call("GetStatus", request, reply, timeout, repeat=repeat)))
+
+
+@checked
+def usage(*, namespace: str = "", timeout: Timeout | None = None) -> Plan[Usage]:
+    """Report how much a namespace and those below it hold, and the quotas that bear on them.
+
+    Without a namespace, it reports on all that the token may read.
+    """
+    request = pb.GetUsageRequest(namespace=namespace)
+    return replies.usage((yield from call("GetUsage", request, pb.GetUsageResponse, timeout)))
 
 
 @checked

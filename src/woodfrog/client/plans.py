@@ -123,7 +123,7 @@ class Attempts:
             self._unreachable_since = self._unreachable_since or time.monotonic()
             return time.monotonic() - self._unreachable_since < _UNREACHABLE_PATIENCE
         self._unreachable_since = None
-        return reason == Reason.OVERLOADED
+        return reason in (Reason.OVERLOADED, Reason.RATE_LIMITED)
 
     @staticmethod
     def _pause(state: tenacity.RetryCallState) -> float:

@@ -19,6 +19,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_
 from google.protobuf.message_factory import GetMessageClass
 
 from woodfrog import recalled, records
+from woodfrog.usage import Usage
 from woodfrog.v1 import memory_pb2 as pb
 from woodfrog.v1 import supervisor_pb2
 
@@ -112,6 +113,7 @@ erased = _reader(records.Erased, pb.EraseMemoryResponse.DESCRIPTOR)
 erased_namespace = _reader(records.ErasedNamespace, pb.EraseNamespaceResponse.DESCRIPTOR)
 batch_deleted = _reader(records.Deleted, pb.BatchDeleteMemoriesResponse.DESCRIPTOR)
 namespace = _reader(records.Namespace, pb.Namespace.DESCRIPTOR)
+usage = _reader(Usage, pb.GetUsageResponse.DESCRIPTOR)
 found = _reader(records.Found, pb.SearchMemoriesResponse.DESCRIPTOR)
 context = _reader(recalled.Context, pb.GetContextResponse.DESCRIPTOR)
 entity = _reader(records.Entity, pb.Entity.DESCRIPTOR)

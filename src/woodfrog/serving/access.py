@@ -37,6 +37,7 @@ NEEDS = {
         "ListMemories": _READ,
         "CountMemories": _READ,
         "ListNamespaces": _READ,
+        "GetUsage": _READ,
         "UpdateMemory": _WRITE,
         "DeleteMemory": _WRITE,
         "BatchDeleteMemories": _WRITE,

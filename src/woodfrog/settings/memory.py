@@ -6,6 +6,7 @@ from pydantic import Field, SecretStr, model_validator
 
 from woodfrog.fields import DEFAULT_SPACE as DEFAULT_SPACE
 from woodfrog.settings.base import Seconds, ServiceSettings
+from woodfrog.settings.quotas import QuotaSettings
 
 _HTTP_OFFSET = 4
 
@@ -53,6 +54,8 @@ class MemorySettings(ServiceSettings):
     """Further processes that share the work of searches, to use more cores. Only with SQLite."""
     max_writes: int = Field(64, ge=1)
     """How many writes may be in progress at once on SQLite. More are refused with a retry delay."""
+    quotas: QuotaSettings = {}
+    """Limits by namespace prefix, such as acme=memories=10000,bytes=1GB,requests_per_second=50."""
     delete_retention: Seconds = 30 * 86400
     """How long a deleted or expired memory can be undeleted."""
     request_retention: Seconds = 86400

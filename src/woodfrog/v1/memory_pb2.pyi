@@ -1082,6 +1082,111 @@ class ListNamespacesResponse(google.protobuf.message.Message):
 Global___ListNamespacesResponse: typing_extensions.TypeAlias = ListNamespacesResponse
 
 @typing.final
+class GetUsageRequest(google.protobuf.message.Message):
+    """The request of GetUsage."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """Report on this namespace and those below it. Empty: all that the caller may read."""
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["namespace", b"namespace"]) -> None: ...
+
+Global___GetUsageRequest: typing_extensions.TypeAlias = GetUsageRequest
+
+@typing.final
+class Quota(google.protobuf.message.Message):
+    """The limits on a namespace together with those below it."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PREFIX_FIELD_NUMBER: builtins.int
+    MAX_MEMORIES_FIELD_NUMBER: builtins.int
+    MAX_BYTES_FIELD_NUMBER: builtins.int
+    REQUESTS_PER_SECOND_FIELD_NUMBER: builtins.int
+    MEMORIES_FIELD_NUMBER: builtins.int
+    BYTES_FIELD_NUMBER: builtins.int
+    prefix: builtins.str
+    """That namespace."""
+    max_memories: builtins.int
+    """The most memories that they may hold. Unset: no limit."""
+    max_bytes: builtins.int
+    """The most bytes that they may hold. Unset: no limit."""
+    requests_per_second: builtins.float
+    """How many requests they may get each second. Unset: no limit."""
+    memories: builtins.int
+    """The memories that count against it. Unset: no count is kept, or the caller may not read all
+    of the prefix.
+    """
+    bytes: builtins.int
+    """The bytes that count against it. Unset: as for memories."""
+    def __init__(
+        self,
+        *,
+        prefix: builtins.str = ...,
+        max_memories: builtins.int | None = ...,
+        max_bytes: builtins.int | None = ...,
+        requests_per_second: builtins.float | None = ...,
+        memories: builtins.int | None = ...,
+        bytes: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_bytes", b"_bytes", "_max_bytes", b"_max_bytes", "_max_memories", b"_max_memories", "_memories", b"_memories", "_requests_per_second", b"_requests_per_second", "bytes", b"bytes", "max_bytes", b"max_bytes", "max_memories", b"max_memories", "memories", b"memories", "requests_per_second", b"requests_per_second"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_bytes", b"_bytes", "_max_bytes", b"_max_bytes", "_max_memories", b"_max_memories", "_memories", b"_memories", "_requests_per_second", b"_requests_per_second", "bytes", b"bytes", "max_bytes", b"max_bytes", "max_memories", b"max_memories", "memories", b"memories", "prefix", b"prefix", "requests_per_second", b"requests_per_second"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_bytes", b"_bytes"]) -> typing.Literal["bytes"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_bytes", b"_max_bytes"]) -> typing.Literal["max_bytes"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_memories", b"_max_memories"]) -> typing.Literal["max_memories"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_memories", b"_memories"]) -> typing.Literal["memories"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_requests_per_second", b"_requests_per_second"]) -> typing.Literal["requests_per_second"] | None: ...
+
+Global___Quota: typing_extensions.TypeAlias = Quota
+
+@typing.final
+class GetUsageResponse(google.protobuf.message.Message):
+    """The reply of GetUsage."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: builtins.int
+    MEMORIES_FIELD_NUMBER: builtins.int
+    BYTES_FIELD_NUMBER: builtins.int
+    QUOTAS_FIELD_NUMBER: builtins.int
+    TRUNCATED_FIELD_NUMBER: builtins.int
+    namespace: builtins.str
+    """The namespace that it is about. Empty: the whole store."""
+    memories: builtins.int
+    """The memories, entities and relations at and below it, without deleted ones."""
+    bytes: builtins.int
+    """The bytes of their current text, metadata and lists, such as tags."""
+    truncated: builtins.bool
+    """Whether there are more quotas below it than the 100 that are listed."""
+    @property
+    def quotas(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Quota]:
+        """The quotas that cover it, outermost first. Then those below it, fullest first."""
+
+    def __init__(
+        self,
+        *,
+        namespace: builtins.str = ...,
+        memories: builtins.int = ...,
+        bytes: builtins.int = ...,
+        quotas: collections.abc.Iterable[Global___Quota] | None = ...,
+        truncated: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["bytes", b"bytes", "memories", b"memories", "namespace", b"namespace", "quotas", b"quotas", "truncated", b"truncated"]) -> None: ...
+
+Global___GetUsageResponse: typing_extensions.TypeAlias = GetUsageResponse
+
+@typing.final
 class UpdateMemoryRequest(google.protobuf.message.Message):
     """The request of UpdateMemory."""
 

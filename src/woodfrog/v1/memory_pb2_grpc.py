@@ -73,6 +73,11 @@ class MemoryServiceStub(object):
                 request_serializer=woodfrog_dot_v1_dot_memory__pb2.ListNamespacesRequest.SerializeToString,
                 response_deserializer=woodfrog_dot_v1_dot_memory__pb2.ListNamespacesResponse.FromString,
                 _registered_method=True)
+        self.GetUsage = channel.unary_unary(
+                '/woodfrog.v1.MemoryService/GetUsage',
+                request_serializer=woodfrog_dot_v1_dot_memory__pb2.GetUsageRequest.SerializeToString,
+                response_deserializer=woodfrog_dot_v1_dot_memory__pb2.GetUsageResponse.FromString,
+                _registered_method=True)
         self.UpdateMemory = channel.unary_unary(
                 '/woodfrog.v1.MemoryService/UpdateMemory',
                 request_serializer=woodfrog_dot_v1_dot_memory__pb2.UpdateMemoryRequest.SerializeToString,
@@ -288,6 +293,13 @@ class MemoryServiceServicer(object):
 
     def ListNamespaces(self, request, context):
         """Lists the namespaces that hold memories, with their counts.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetUsage(self, request, context):
+        """Reports how much a namespace and those below it hold, and the quotas that bear on them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -556,6 +568,11 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.ListNamespaces,
                     request_deserializer=woodfrog_dot_v1_dot_memory__pb2.ListNamespacesRequest.FromString,
                     response_serializer=woodfrog_dot_v1_dot_memory__pb2.ListNamespacesResponse.SerializeToString,
+            ),
+            'GetUsage': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetUsage,
+                    request_deserializer=woodfrog_dot_v1_dot_memory__pb2.GetUsageRequest.FromString,
+                    response_serializer=woodfrog_dot_v1_dot_memory__pb2.GetUsageResponse.SerializeToString,
             ),
             'UpdateMemory': grpc.unary_unary_rpc_method_handler(
                     servicer.UpdateMemory,
@@ -911,6 +928,33 @@ class MemoryService(object):
             '/woodfrog.v1.MemoryService/ListNamespaces',
             woodfrog_dot_v1_dot_memory__pb2.ListNamespacesRequest.SerializeToString,
             woodfrog_dot_v1_dot_memory__pb2.ListNamespacesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetUsage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/woodfrog.v1.MemoryService/GetUsage',
+            woodfrog_dot_v1_dot_memory__pb2.GetUsageRequest.SerializeToString,
+            woodfrog_dot_v1_dot_memory__pb2.GetUsageResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -137,6 +137,22 @@ _MemoryServiceListNamespacesType = typing_extensions.TypeVar(
     ],
 )
 
+_MemoryServiceGetUsageType = typing_extensions.TypeVar(
+    '_MemoryServiceGetUsageType',
+    grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetUsageRequest,
+        woodfrog.v1.memory_pb2.GetUsageResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetUsageRequest,
+        woodfrog.v1.memory_pb2.GetUsageResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetUsageRequest,
+        woodfrog.v1.memory_pb2.GetUsageResponse,
+    ],
+)
+
 _MemoryServiceUpdateMemoryType = typing_extensions.TypeVar(
     '_MemoryServiceUpdateMemoryType',
     grpc.UnaryUnaryMultiCallable[
@@ -649,7 +665,7 @@ _MemoryServiceReindexType = typing_extensions.TypeVar(
     ],
 )
 
-class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServiceBatchAddMemoriesType, _MemoryServiceAddMessagesType, _MemoryServiceGetMemoryType, _MemoryServiceListMemoriesType, _MemoryServiceCountMemoriesType, _MemoryServiceListNamespacesType, _MemoryServiceUpdateMemoryType, _MemoryServiceDeleteMemoryType, _MemoryServiceBatchDeleteMemoriesType, _MemoryServiceUndeleteMemoryType, _MemoryServiceListRevisionsType, _MemoryServiceRollbackMemoryType, _MemoryServiceSupersedeMemoryType, _MemoryServiceGetTimelineType, _MemoryServiceEraseMemoryType, _MemoryServiceEraseNamespaceType, _MemoryServiceSearchMemoriesType, _MemoryServiceGetContextType, _MemoryServiceListDuplicatesType, _MemoryServicePutEntityType, _MemoryServiceGetEntityType, _MemoryServiceListEntitiesType, _MemoryServiceSearchEntitiesType, _MemoryServiceDeleteEntityType, _MemoryServiceMergeEntitiesType, _MemoryServiceUnmergeEntityType, _MemoryServiceRelateEntitiesType, _MemoryServiceListRelationsType, _MemoryServiceWalkRelationsType, _MemoryServiceFindPathType, _MemoryServiceListProposalsType, _MemoryServiceAcceptProposalType, _MemoryServiceDismissProposalType, _MemoryServiceRetryExtractionType, _MemoryServiceGetStatusType, _MemoryServiceBackupType, _MemoryServiceVerifyType, _MemoryServiceReindexType]):
+class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServiceBatchAddMemoriesType, _MemoryServiceAddMessagesType, _MemoryServiceGetMemoryType, _MemoryServiceListMemoriesType, _MemoryServiceCountMemoriesType, _MemoryServiceListNamespacesType, _MemoryServiceGetUsageType, _MemoryServiceUpdateMemoryType, _MemoryServiceDeleteMemoryType, _MemoryServiceBatchDeleteMemoriesType, _MemoryServiceUndeleteMemoryType, _MemoryServiceListRevisionsType, _MemoryServiceRollbackMemoryType, _MemoryServiceSupersedeMemoryType, _MemoryServiceGetTimelineType, _MemoryServiceEraseMemoryType, _MemoryServiceEraseNamespaceType, _MemoryServiceSearchMemoriesType, _MemoryServiceGetContextType, _MemoryServiceListDuplicatesType, _MemoryServicePutEntityType, _MemoryServiceGetEntityType, _MemoryServiceListEntitiesType, _MemoryServiceSearchEntitiesType, _MemoryServiceDeleteEntityType, _MemoryServiceMergeEntitiesType, _MemoryServiceUnmergeEntityType, _MemoryServiceRelateEntitiesType, _MemoryServiceListRelationsType, _MemoryServiceWalkRelationsType, _MemoryServiceFindPathType, _MemoryServiceListProposalsType, _MemoryServiceAcceptProposalType, _MemoryServiceDismissProposalType, _MemoryServiceRetryExtractionType, _MemoryServiceGetStatusType, _MemoryServiceBackupType, _MemoryServiceVerifyType, _MemoryServiceReindexType]):
     """Stores memories and searches them.
 
     Every error carries a google.rpc.ErrorInfo with a stable reason, and a google.rpc.RetryInfo
@@ -685,6 +701,10 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
         grpc.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.ListNamespacesRequest,
             woodfrog.v1.memory_pb2.ListNamespacesResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.GetUsageRequest,
+            woodfrog.v1.memory_pb2.GetUsageResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.UpdateMemoryRequest,
@@ -847,6 +867,10 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
             woodfrog.v1.memory_pb2.ListNamespacesResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
+            woodfrog.v1.memory_pb2.GetUsageRequest,
+            woodfrog.v1.memory_pb2.GetUsageResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
             woodfrog.v1.memory_pb2.UpdateMemoryRequest,
             woodfrog.v1.memory_pb2.UpdateMemoryResponse,
         ],
@@ -1001,6 +1025,9 @@ class MemoryServiceStub(typing.Generic[_MemoryServiceAddMemoryType, _MemoryServi
     ListNamespaces: _MemoryServiceListNamespacesType
     """Lists the namespaces that hold memories, with their counts."""
 
+    GetUsage: _MemoryServiceGetUsageType
+    """Reports how much a namespace and those below it hold, and the quotas that bear on them."""
+
     UpdateMemory: _MemoryServiceUpdateMemoryType
     """Changes the fields of one memory that update_mask names, and keeps the others."""
 
@@ -1129,6 +1156,10 @@ MemoryServiceAsyncStub: typing_extensions.TypeAlias = MemoryServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
         woodfrog.v1.memory_pb2.ListNamespacesRequest,
         woodfrog.v1.memory_pb2.ListNamespacesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        woodfrog.v1.memory_pb2.GetUsageRequest,
+        woodfrog.v1.memory_pb2.GetUsageResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
         woodfrog.v1.memory_pb2.UpdateMemoryRequest,
@@ -1326,6 +1357,14 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[woodfrog.v1.memory_pb2.ListNamespacesResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.ListNamespacesResponse]]:
         """Lists the namespaces that hold memories, with their counts."""
+
+    @abc.abstractmethod
+    def GetUsage(
+        self,
+        request: woodfrog.v1.memory_pb2.GetUsageRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[woodfrog.v1.memory_pb2.GetUsageResponse, collections.abc.Awaitable[woodfrog.v1.memory_pb2.GetUsageResponse]]:
+        """Reports how much a namespace and those below it hold, and the quotas that bear on them."""
 
     @abc.abstractmethod
     def UpdateMemory(

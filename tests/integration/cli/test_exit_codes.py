@@ -21,6 +21,7 @@ EXIT_CODES = {
     Reason.PERMISSION_DENIED: 8,
     Reason.LOCKED: 9,
     Reason.BACKUP_FAILED: 10,
+    Reason.QUOTA_EXCEEDED: 11,
 }
 
 

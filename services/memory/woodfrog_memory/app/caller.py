@@ -1,6 +1,7 @@
 """Who is calling, and the one place that decides which namespaces they may touch."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from woodfrog import namespaces
 from woodfrog.errors import Reason
@@ -18,6 +19,12 @@ class Caller:
     deadline: Deadline = NO_DEADLINE
     #: Whether the request says that it comes from the supervisor's canary.
     is_canary: bool = False
+    #: Charges the request to the quotas over a namespace, or refuses it. None: it is free.
+    charge: Callable[[str], None] | None = None
+
+    def removing(self) -> "Caller":
+        """For a request that deletes or erases, which no quota may hold up."""
+        return replace(self, charge=None)
 
     def namespace(self, asked: str) -> str:
         """The namespace that the caller named, if they may use it and all that lies below it."""
@@ -32,6 +39,8 @@ class Caller:
                 raise Reason.INVALID_ARGUMENT.error(
                     f"the namespace {namespaces.CANARY!r} is reserved"
                 )
+        if self.charge:
+            self.charge(name)
         return name
 
     def tenant(self, namespace: str) -> str:
@@ -44,5 +53,5 @@ class Caller:
 
     def prefix(self, asked: str) -> str:
         """Where a listing of namespaces starts. The empty prefix lists all of them."""
-        above_the_token = namespaces.within(self.grant.prefix, asked)
-        return self.grant.prefix if above_the_token else self.namespace(asked)
+        start = self.grant.prefix if namespaces.within(self.grant.prefix, asked) else asked
+        return start and self.namespace(start)

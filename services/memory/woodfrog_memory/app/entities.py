@@ -88,7 +88,7 @@ async def delete(
     allow_missing: bool,
 ) -> list[Record]:
     """Returns the deleted records: the entity, those merged into it, and then their relations."""
-    namespace, name = caller.namespace(namespace), graph.check_name(name)
+    namespace, name = caller.removing().namespace(namespace), graph.check_name(name)
     write = partial(
         changes.delete_entity, namespace=namespace, name=name, allow_missing=allow_missing
     )

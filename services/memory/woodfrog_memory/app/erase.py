@@ -24,7 +24,7 @@ class Erased:
 
 
 async def erase(service: Service, caller: Caller, options: WriteOptions, target: Target) -> Erased:
-    target = caller.target(target)
+    target = caller.removing().target(target)
     write = partial(writes.erase, target=target)
     return await _erase(service, caller, options, target.namespace, write, children=False)
 
@@ -43,7 +43,8 @@ async def erase_namespace(
         raise Reason.INVALID_ARGUMENT.error(
             "erasing a namespace needs its name and its expected count"
         )
-    namespace = caller.namespace(namespace)  # a token that may use it may use all below it
+    # A token that may use it may use all below it.
+    namespace = caller.removing().namespace(namespace)
     below = 0
     if not include_children:
         below = await service.database.read_for(

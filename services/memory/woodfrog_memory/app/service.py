@@ -7,6 +7,7 @@ from woodfrog.settings import MemorySettings
 from woodfrog_memory.app.parts import gauges
 from woodfrog_memory.app.parts.extractor import Extractor
 from woodfrog_memory.app.parts.monitor import Monitor
+from woodfrog_memory.app.parts.quotas import Quotas
 from woodfrog_memory.app.parts.search_workers.pool import SearchWorkers
 from woodfrog_memory.app.parts.searcher import Searcher
 from woodfrog_memory.app.parts.spaces import Spaces
@@ -34,6 +35,7 @@ class Service:
         self.spaces.prepare()
         indexer = Indexer(database)
         self.writer = Writer(database, settings, self.spaces, indexer)
+        self.quotas = Quotas(database, settings)
         refresh = KeywordRefresh(database)
         copies = Copies(settings.search_cache_megabytes * 1_000_000)
         self._workers = SearchWorkers(settings)
@@ -54,6 +56,7 @@ class Service:
             indexer.job,
             refresh.job,
             *self.scrubber.jobs,
+            *self.quotas.jobs,
             self.backups.job,
             *self.extractor.jobs,
             gauges.job(self.monitor, self.extractor),

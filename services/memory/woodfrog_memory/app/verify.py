@@ -22,6 +22,8 @@ async def verify(service: Service, *, repair: bool, accept_loss: bool = False) -
         await asyncio.to_thread(audit.check_ledger, database),
         await asyncio.to_thread(audit.check_keywords, database, repair),
     ]
+    if service.quotas.rules.limits:
+        checks.append(await asyncio.to_thread(audit.check_quotas, database, repair))
     checks += [await each.index.verify(repair) for each in service.spaces.active() if each.index]
     if repair:
         await database.write(WHOLE_STORE, backlog.retry_set_aside)

@@ -61,7 +61,7 @@ async def delete(
     service: Service, caller: Caller, options: WriteOptions, target: Target, *, allow_missing: bool
 ) -> Record | None:
     """Returns the deleted memory, or None if there was none and `allow_missing` is set."""
-    target = caller.target(target)
+    target = caller.removing().target(target)
     write = partial(writes.delete, targets=[target], allow_missing=allow_missing)
     receipt = await service.writer.write(caller, target.namespace, options, write)
     return receipt.written[0][0] if receipt.written else None
@@ -77,7 +77,7 @@ async def delete_many(
     allow_missing: bool,
 ) -> list[Record]:
     """Delete all of the targets or none. They are all looked up in `namespace`."""
-    namespace = caller.namespace(namespace)
+    namespace = caller.removing().namespace(namespace)
     changes.check_batch_size(len(targets))
     checked = []
     for item, target in enumerate(targets):

@@ -4,20 +4,23 @@ import asyncio
 import os
 import threading
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, Final, TypeVar, TypeVarTuple
 
 import sqlalchemy as sa
 
-from woodfrog.errors import Reason, WoodfrogError
+from woodfrog.errors import QuotaError, Reason, WoodfrogError
 from woodfrog_memory.ledger.backends import postgresql, sqlite
 from woodfrog_memory.ledger.interruption import Interruption, check_before_each_statement
 from woodfrog_memory.ledger.losses import commits
 from woodfrog_memory.ledger.losses.witness import Witness
+from woodfrog_memory.ledger.quotas import tally, totals
 from woodfrog_memory.ledger.shares import Shares
+from woodfrog_memory.model.quotas import Rules
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -65,6 +68,10 @@ class Database:
         self.on_fault: Callable[[WoodfrogError], None] = lambda error: None
         #: Numbers each commit, and notices if one is lost. Only a serving database has one.
         self.witness: Witness | None = None
+        #: The quotas that every write must keep, and what to call when one refuses a write.
+        self.quotas = Rules({})
+        self.on_refusal: Callable[[WoodfrogError], None] = lambda error: None
+        self._counting = asyncio.Lock()
 
     @contextmanager
     def reading(self, stop: Interruption | None = None) -> Iterator[sa.Connection]:
@@ -91,7 +98,9 @@ class Database:
             with stop.watching(connection) if stop else nullcontext():
                 self._lock(connection, namespaces)
                 rows_before = commits.rows_changed(connection)
+                tally.begin(connection, self.quotas)
                 yield connection
+                tally.settle(connection)
                 committed = self.witness and self.witness.number(connection, rows_before)
             connection.commit()
             if committed:
@@ -137,8 +146,9 @@ class Database:
             with self.writing(namespaces) as connection:
                 return work(connection, *args)
 
+        loop = asyncio.get_running_loop()
         with self._reporting():
-            return await asyncio.get_running_loop().run_in_executor(self._writers, run)
+            return await self._within_quotas(lambda: loop.run_in_executor(self._writers, run))
 
     async def write_for(
         self,
@@ -148,10 +158,30 @@ class Database:
         *args: *Ts,
     ) -> T:
         """Like `write`, in a tenant's share. A cancellation before the commit rolls it back."""
-        async with self._write_shares.place(tenant):
-            return await self._run(
-                self._writers, lambda stop: self.writing(namespaces, stop), lambda c: work(c, *args)
-            )
+
+        async def attempt() -> T:
+            async with self._write_shares.place(tenant):
+                transaction = partial(self.writing, namespaces)
+                return await self._run(self._writers, transaction, lambda c: work(c, *args))
+
+        return await self._within_quotas(attempt)
+
+    async def count_quotas(self, prefixes: Collection[str]) -> None:
+        """Give these prefixes their totals. Other writes go on while they are counted."""
+        if prefixes and (started := await self.write(WHOLE_STORE, totals.start, prefixes)):
+            async with self._counting:  # so that many waiting writes cause one count
+                if found := await self.read(totals.errors, started):
+                    await self.write(WHOLE_STORE, totals.correct, found)
+
+    async def _within_quotas(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        while True:
+            try:
+                return await attempt()
+            except QuotaError as refusal:
+                self.on_refusal(refusal)
+                raise
+            except tally.UncountedError as missing:
+                await self.count_quotas(missing.prefixes)
 
     @contextmanager
     def file_access(self) -> Iterator[tuple[sa.Connection, int, AbstractContextManager[Any]]]:

@@ -274,6 +274,23 @@ keyword_totals = _table(
     _column("length", Int),
 )
 
+#: What each quota's namespaces hold. It is counted from `memories` whenever a row is missing.
+quota_use = _table(
+    "quota_use",
+    _primary("prefix", Name),
+    _column("memories", Int),
+    _column("bytes", Int),
+    # Set until the row has been counted, to a value that no other count has. See quotas/totals.py.
+    _column("counting", Name, null=True),
+    sqlite_with_rowid=False,
+)
+
+#: For replicas: how many seconds each quota's requests were ahead of their rate, and when. That
+#: time is in seconds, by the database's clock.
+quota_pace = _table(
+    "quota_pace", _primary("prefix", Name), _column("owed", Real), _column("time", Real)
+)
+
 #: The latest backup run to each target.
 backup_runs = _table(
     "backup_runs",

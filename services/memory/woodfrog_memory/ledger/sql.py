@@ -1,4 +1,4 @@
-"""Membership tests with one bound parameter, however long the list."""
+"""Expressions that the two databases write differently."""
 
 import json
 from collections.abc import Iterable
@@ -36,10 +36,24 @@ def _among_postgresql(element: _Among, compiler: SQLCompiler, **options: Any) ->
     return f"({column} = ANY({values}))"
 
 
+class Octets(FunctionElement[int]):
+    """The length of a text in bytes."""
+
+    inherit_cache = True
+    type = sa.BigInteger()
+
+
+@compiles(Octets)
+def _octets(element: Octets, compiler: SQLCompiler, **options: Any) -> str:
+    text = compiler.process(element.clauses, **options)
+    sqlite = compiler.dialect.name == "sqlite"
+    return f"length(CAST({text} AS BLOB))" if sqlite else f"octet_length({text})"
+
+
 def among(
     column: sa.ColumnElement[Any], values: Iterable[int] | Iterable[str]
 ) -> sa.ColumnElement[bool]:
-    """`column IN values`."""
+    """`column IN values`, with one bound parameter however long the list."""
     return _Among(column, sa.bindparam(None, list(values), type_=_List()))
 
 

@@ -19,6 +19,7 @@ from woodfrog_memory.app.paging import PageRequest
 from woodfrog_memory.app.parts.writer import WriteOptions
 from woodfrog_memory.app.read import Selection
 from woodfrog_memory.app.search import Mode, OnDegraded, SearchRequest
+from woodfrog_memory.app.service import Service
 from woodfrog_memory.model import filters
 from woodfrog_memory.model.changes import Draft, OnConflict, RefuseDuplicates, Target
 from woodfrog_memory.model.content import from_values
@@ -56,9 +57,10 @@ _GROUPS: dict[str, filters.GroupKind] = {
 }
 
 
-def caller(call: Call) -> Caller:
+def caller(service: Service, call: Call) -> Caller:
     deadline = Deadline.leaving_time_to_answer(call.remaining())
-    return Caller(call.grant, deadline, bool(call.headers.get(namespaces.CANARY_HEADER)))
+    is_canary = bool(call.headers.get(namespaces.CANARY_HEADER))
+    return Caller(call.grant, deadline, is_canary, service.quotas.meter())
 
 
 def write_options(request: Any) -> WriteOptions:

@@ -16,7 +16,7 @@ class ExtractionHandlers:
     ) -> pb.ListProposalsResponse:
         page = await extraction.list_proposals(
             self._service,
-            decode.caller(call),
+            decode.caller(self._service, call),
             request.namespace,
             decode.page(request),
             include_children=request.include_children,
@@ -29,7 +29,7 @@ class ExtractionHandlers:
     async def accept_proposal(
         self, request: pb.AcceptProposalRequest, call: Call
     ) -> pb.AcceptProposalResponse:
-        writing = self._service, decode.caller(call), decode.write_options(request)
+        writing = self._service, decode.caller(self._service, call), decode.write_options(request)
         done = encode.superseded(
             await extraction.accept(*writing, decode.target(request), request.by)
         )
@@ -40,7 +40,7 @@ class ExtractionHandlers:
     async def dismiss_proposal(
         self, request: pb.DismissProposalRequest, call: Call
     ) -> pb.DismissProposalResponse:
-        writing = self._service, decode.caller(call), decode.write_options(request)
+        writing = self._service, decode.caller(self._service, call), decode.write_options(request)
         target = Target(request.namespace, request.id)
         written = await extraction.dismiss(*writing, target, request.by)
         return pb.DismissProposalResponse(**encode.written(written))
@@ -48,6 +48,6 @@ class ExtractionHandlers:
     async def retry_extraction(
         self, request: pb.RetryExtractionRequest, call: Call
     ) -> pb.RetryExtractionResponse:
-        writing = self._service, decode.caller(call), decode.write_options(request)
+        writing = self._service, decode.caller(self._service, call), decode.write_options(request)
         count = await extraction.retry(*writing, request.namespace, discard=request.discard)
         return pb.RetryExtractionResponse(count=count)

@@ -84,7 +84,7 @@ class GraphHandlers:
             on_degraded=decode.on_degraded(request.on_degraded),
         )
         hits, answer = await entities.search_entities(
-            self._service, decode.caller(call), asked, request.type
+            self._service, decode.caller(self._service, call), asked, request.type
         )
         return pb.SearchEntitiesResponse(
             hits=[
@@ -145,10 +145,15 @@ class GraphHandlers:
         return pb.FindPathResponse(**_subgraph(found))
 
     def _reading_in(self, request: Any, call: Call) -> tuple[Service, Caller, str]:
-        return self._service, decode.caller(call), request.namespace
+        return self._service, decode.caller(self._service, call), request.namespace
 
     def _writing_in(self, request: Any, call: Call) -> tuple[Service, Caller, WriteOptions, str]:
-        return self._service, decode.caller(call), decode.write_options(request), request.namespace
+        return (
+            self._service,
+            decode.caller(self._service, call),
+            decode.write_options(request),
+            request.namespace,
+        )
 
 
 def _entity(entity: Entity) -> pb.Entity:

@@ -10,6 +10,7 @@ from woodfrog.v1 import memory_pb2 as pb
 from woodfrog_memory.api.grpc import conversation, decode, encode
 from woodfrog_memory.api.grpc.extraction import ExtractionHandlers
 from woodfrog_memory.api.grpc.graph import GraphHandlers
+from woodfrog_memory.api.grpc.usage import usage_reply
 from woodfrog_memory.app import (
     add,
     backup,
@@ -22,6 +23,7 @@ from woodfrog_memory.app import (
     search,
     status,
     supersede,
+    usage,
     verify,
     write,
 )
@@ -186,6 +188,9 @@ class Handlers(ExtractionHandlers, GraphHandlers):
             next_page_token=page.next_token,
         )
 
+    async def get_usage(self, request: pb.GetUsageRequest, call: Call) -> pb.GetUsageResponse:
+        return usage_reply(await usage.get_usage(*self._reading(call), request.namespace))
+
     async def list_revisions(
         self, request: pb.ListRevisionsRequest, call: Call
     ) -> pb.ListRevisionsResponse:
@@ -220,7 +225,7 @@ class Handlers(ExtractionHandlers, GraphHandlers):
     async def get_status(
         self, request: pb.MemoryServiceGetStatusRequest, call: Call
     ) -> pb.MemoryServiceGetStatusResponse:
-        return encode.status(await status.get_status(self._service, decode.caller(call)))
+        return encode.status(await status.get_status(*self._reading(call)))
 
     async def backup(self, request: pb.BackupRequest, call: Call) -> pb.BackupResponse:
         report = await backup.back_up(self._service, request.target)
@@ -242,8 +247,8 @@ class Handlers(ExtractionHandlers, GraphHandlers):
 
     def _reading(self, call: Call) -> tuple[Service, Caller]:
         """The first arguments of a use case that reads."""
-        return self._service, decode.caller(call)
+        return self._service, decode.caller(self._service, call)
 
     def _writing(self, request: Message, call: Call) -> tuple[Service, Caller, WriteOptions]:
         """The first arguments of a use case that writes."""
-        return self._service, decode.caller(call), decode.write_options(request)
+        return *self._reading(call), decode.write_options(request)

@@ -11,6 +11,8 @@ _BY_REASON: dict[str, int] = {Reason.UNAUTHENTICATED: 401, Reason.TIMEOUT: 504}
 _BY_CLASS = {
     errors.InvalidInputError: 400,
     errors.UnauthorizedError: 403,
+    # Not 429, which proxies and libraries would try again in vain.
+    errors.QuotaError: 403,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
     errors.RefusedError: 409,

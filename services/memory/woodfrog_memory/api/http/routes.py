@@ -21,6 +21,7 @@ _PLACES = {
     "count": "GET /v1/count",
     "history": "GET /v1/history",
     "namespaces": "GET /v1/namespaces",
+    "usage": "GET /v1/usage",
     "duplicates": "GET /v1/duplicates",
     "list_entities": "GET /v1/entities",
     "get_entity": "GET /v1/entities/{name}",

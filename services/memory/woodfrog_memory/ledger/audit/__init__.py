@@ -9,9 +9,10 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from woodfrog.errors import WoodfrogError
-from woodfrog_memory.ledger.audit import invariants, keyword_index
+from woodfrog_memory.ledger.audit import invariants, keyword_index, quota_totals
 from woodfrog_memory.ledger.database import WHOLE_STORE, Database
 from woodfrog_memory.ledger.lookup import keywords
+from woodfrog_memory.ledger.quotas import totals
 from woodfrog_memory.model.checks import Check
 
 
@@ -32,6 +33,18 @@ def check_keywords(database: Database, repair: bool) -> Check:
     if _checked(database, keyword_index.PART, keyword_index.compare).ok:
         return replace(found, repaired=True)
     return replace(found, error="it still differs after it was rebuilt")
+
+
+def check_quotas(database: Database, repair: bool) -> Check:
+    """A repair drops the totals that are wrong, and each is counted again before it is used."""
+    found = _checked(database, quota_totals.PART, quota_totals.compare)
+    if not (found.different_count and repair):
+        return found
+    with database.reading() as connection:
+        wrong = quota_totals.wrong(totals.errors(connection))
+    with database.writing(WHOLE_STORE) as connection:
+        totals.drop(connection, wrong)
+    return replace(found, repaired=True)
 
 
 def _checked(database: Database, part: str, compare: Callable[[sa.Connection], Check]) -> Check:

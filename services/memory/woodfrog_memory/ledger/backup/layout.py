@@ -24,6 +24,7 @@ _LEFT_OUT = (
     "commits",
     "losses",
     "clock_readings",
+    "quota",
     "alembic_version",
 )
 #: The tables that are copied.

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from woodfrog import namespaces
 from woodfrog.errors import Reason
 from woodfrog_memory.ledger import schema
+from woodfrog_memory.ledger.quotas import totals
 from woodfrog_memory.ledger.reading import reads
 from woodfrog_memory.ledger.sql import among
 from woodfrog_memory.ledger.writing import derivation, doomed, versions
@@ -54,6 +55,7 @@ def erase_namespace(
             count=count,
         )
     stored = _stored_in(connection, which)
+    totals.note_erasure(connection, namespace, which, stored, children=children)
     rename = _namespaces.update().values(name=doomed.name_for(sa.cast(_namespace.key, sa.Text)))
     connection.execute(rename.where(which))
     remove_step(connection, waiting(connection, namespace, children=children))

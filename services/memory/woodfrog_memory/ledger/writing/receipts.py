@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from woodfrog.errors import Reason
 from woodfrog_memory.ledger import rows, schema
 from woodfrog_memory.ledger.lookup import marks
+from woodfrog_memory.ledger.quotas import tally
 from woodfrog_memory.model import records
 from woodfrog_memory.model.records import Content, Outcome, Record
 
@@ -55,6 +56,7 @@ def once(connection: sa.Connection, request: Request, write: Write) -> Receipt:
         return _with_marks(connection, receipt)
     receipt = write(connection)
     if request.validate_only:
+        tally.settle(connection)
         connection.rollback()
     elif request.id:
         reply = {

@@ -14,9 +14,11 @@ import sqlalchemy as sa
 from woodfrog_memory.ledger import rows, schema
 from woodfrog_memory.ledger.embeddings import backlog, generations, vectors
 from woodfrog_memory.ledger.lookup import attributes, keywords, marks
+from woodfrog_memory.ledger.quotas import tally, totals
 from woodfrog_memory.ledger.sql import among, among_parameter
 from woodfrog_memory.ledger.writing import doomed, indexing
 from woodfrog_memory.model import records
+from woodfrog_memory.model.quotas import Use
 from woodfrog_memory.model.records import Record
 from woodfrog_memory.text import terms
 
@@ -68,6 +70,7 @@ def save(connection: sa.Connection, steps: Sequence[Step]) -> list[Record]:
         return []
     namespace_keys = _namespace_keys(connection, {_owner(step.new) for step in steps})
     steps = _save_rows(connection, steps, namespace_keys)
+    tally.note_saved(connection, ((step.old, step.new) for step in steps))
     owners = {step.new.key: namespace_keys[_owner(step.new)] for step in steps}
 
     indexing.update(
@@ -227,6 +230,9 @@ def _namespace_keys(connection: sa.Connection, owners: set[_Owner]) -> dict[_Own
 
 
 def _unindex(connection: sa.Connection, found: Sequence[_Row]) -> None:
+    for row in found:
+        if row.delete_time is None:
+            tally.note_erased(connection, row.name, Use(1, row.quota_bytes))
     keywords.remove(connection, {row.key: row.namespace_key for row in found}, counted=False)
     live = Counter(row.namespace_key for row in found if row.delete_time is None)
     keywords.count(connection, {key: -count for key, count in live.items()})
@@ -273,6 +279,7 @@ _DOOMED = _VERSIONS.add_columns(
     _memories.c.namespace_key,
     _memories.c.delete_time,
     _namespaces.c.name,
+    totals.BYTES.label("quota_bytes"),
     sa.case((_MARKED, indexing.STEP_BYTES), else_=_bytes_of(_memories)).label("size"),
 )
 _ANY_DOOMED = sa.select(_namespaces.c.key).where(doomed.ANY).limit(1)

@@ -1,0 +1,122 @@
+"""Keeps the totals of `quota_use` in step with each write, and refuses one that passes a quota.
+
+A write notes what it changes, and `settle` applies the sum as the transaction's last act. So a
+total is locked only for the commit, after every other lock, and a write counts by its net effect.
+A service keeps up every total that it finds, even if its own settings have no such quota.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from woodfrog_memory.ledger import schema
+from woodfrog_memory.ledger.sql import among_parameter
+from woodfrog_memory.model import quotas
+from woodfrog_memory.model.quotas import Rules, Use
+from woodfrog_memory.model.records import Record
+
+_OPTION = "woodfrog_tally"
+
+_table, _total = schema.quota_use, schema.quota_use.c
+
+
+class UncountedError(Exception):
+    """These quotas have no total yet. Count them, and do the write again."""
+
+    def __init__(self, prefixes: list[str]) -> None:
+        self.prefixes = prefixes
+
+
+@dataclass
+class _Tally:
+    rules: Rules
+    #: Records as they were and as they are. They are measured only if there is a quota.
+    saved: list[tuple[Record | None, Record]] = field(default_factory=list)
+    erased: list[tuple[str, Use]] = field(default_factory=list)
+    forgotten: set[str] = field(default_factory=set)
+
+
+def begin(connection: sa.Connection, rules: Rules) -> None:
+    connection.execution_options(**{_OPTION: _Tally(rules)})
+
+
+def note_saved(connection: sa.Connection, changes: Iterable[tuple[Record | None, Record]]) -> None:
+    _of(connection).saved.extend(changes)
+
+
+def note_erased(connection: sa.Connection, namespace: str, held: Use) -> None:
+    _of(connection).erased.append((namespace, held))
+
+
+def forget(connection: sa.Connection, prefixes: Iterable[str]) -> None:
+    """Drop these totals. Each is counted again when it is next needed."""
+    _of(connection).forgotten.update(prefixes)
+
+
+def any_totals(connection: sa.Connection) -> bool:
+    # It runs in every write of a store without quotas, so it skips SQLAlchemy's compiler.
+    return connection.exec_driver_sql("SELECT 1 FROM quota_use LIMIT 1").first() is not None
+
+
+def settle(connection: sa.Connection) -> None:
+    tally = _of(connection)
+    if not (tally.saved or tally.erased or tally.forgotten):
+        return
+    begin(connection, tally.rules)
+    if not (tally.rules.limits or any_totals(connection)):
+        return
+    changes = _changes(tally)
+    asked = {"prefixes": [*changes, *tally.forgotten]}
+    totals = {row.prefix: row for row in connection.execute(_LOCK, asked)}
+    uncounted = []
+    for prefix, change in changes.items():
+        quota = tally.rules.at(prefix)
+        if quota and quota.growing(change):
+            if (total := totals.get(prefix)) is None or total.counting:
+                uncounted.append(prefix)
+            else:
+                quota.check(Use(total.memories, total.bytes), change)
+    if uncounted:
+        raise UncountedError(uncounted)
+    if moved := [prefix for prefix in totals if changes.get(prefix, Use()) != Use()]:
+        connection.execute(ADD, [addition(prefix, changes[prefix]) for prefix in moved])
+    if dropped := tally.forgotten & totals.keys():
+        connection.execute(_DROP, {"prefixes": dropped})
+
+
+def addition(prefix: str, change: Use) -> dict[str, object]:
+    """The parameters of `ADD`."""
+    return {"which": prefix, "more_memories": change.memories, "more_bytes": change.bytes}
+
+
+def _changes(tally: _Tally) -> dict[str, Use]:
+    by_namespace: dict[str, Use] = defaultdict(Use)
+    for namespace, held in tally.erased:
+        by_namespace[namespace] -= held
+    for old, new in tally.saved:
+        by_namespace[new.namespace] += quotas.use_of(new) - quotas.use_of(old)
+    by_prefix: dict[str, Use] = defaultdict(Use)
+    for namespace, change in by_namespace.items():
+        for prefix in quotas.prefixes(namespace):
+            by_prefix[prefix] += change
+    return by_prefix
+
+
+def _of(connection: sa.Connection) -> _Tally:
+    tally: _Tally = connection.get_execution_options()[_OPTION]
+    return tally
+
+
+_THESE = among_parameter(_total.prefix, "prefixes")
+_LOCK = sa.select(_table).where(_THESE).order_by(_total.prefix).with_for_update()
+_DROP = _table.delete().where(_THESE)
+ADD = (
+    _table.update()
+    .where(_total.prefix == sa.bindparam("which"))
+    .values(
+        memories=_total.memories + sa.bindparam("more_memories"),
+        bytes=_total.bytes + sa.bindparam("more_bytes"),
+    )
+)
