@@ -1,8 +1,8 @@
 """Settings of the memory service."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
 
 from woodfrog.fields import DEFAULT_SPACE as DEFAULT_SPACE
 from woodfrog.settings.base import Seconds, ServiceSettings
@@ -22,8 +22,6 @@ class MemorySettings(ServiceSettings):
     """The supervisor that the HTTP API reports on. By default, this host at port+2."""
     ledger_url: SecretStr | None = None
     """A postgresql:// URL for the ledger. By default it is a SQLite file in the data folder."""
-    vector_index: VectorIndex | None = None
-    """Where the vector index is kept. By default qdrant if qdrant_url is set, or else embedded."""
     qdrant_url: str | None = None
     """A Qdrant server for the vector index, such as http://host:6333. By default, none is used."""
     qdrant_api_key: SecretStr | None = None
@@ -32,6 +30,8 @@ class MemorySettings(ServiceSettings):
     """The number of shards of each new collection on that server."""
     qdrant_replicas: int = Field(1, ge=1)
     """The replication factor of each new collection on that server."""
+    vector_index: VectorIndex | None = None
+    """Where the vector index is kept. By default qdrant if qdrant_url is set, or else embedded."""
     embedder: str | None = None
     """The address of the default space's embedder, or "none". By default, this host at port+1."""
     spaces: dict[str, str] = {}
@@ -88,16 +88,14 @@ class MemorySettings(ServiceSettings):
     def http_port_number(self) -> int | None:
         return self.port + _HTTP_OFFSET if self.http_port == "auto" else self.http_port or None
 
-    @model_validator(mode="after")
-    def _index_has_its_server(self) -> Self:
-        if self.vector_index == "qdrant" and not self.qdrant_url:
-            raise ValueError("vector_index = qdrant needs qdrant_url")
-        if self.vector_index == "pgvector" and not self.ledger_url:
-            raise ValueError(
-                "vector_index = pgvector keeps the index in the ledger's PostgreSQL database, "
-                "so it needs ledger_url"
-            )
-        return self
+    @field_validator("vector_index")
+    @classmethod
+    def _has_its_server(cls, index: VectorIndex | None, info: ValidationInfo) -> VectorIndex | None:
+        if index == "qdrant" and not info.data.get("qdrant_url"):
+            raise ValueError("qdrant needs qdrant_url")
+        if index == "pgvector" and not info.data.get("ledger_url"):
+            raise ValueError("pgvector is in the ledger's own database, so it needs ledger_url")
+        return index
 
     @model_validator(mode="after")
     def _extractor_is_whole(self) -> Self:

@@ -45,6 +45,11 @@ def key_of(point: int) -> int:
     return point >> _WINDOW_BITS
 
 
+def split(point: int) -> tuple[int, int]:
+    """Its vector key, and the number of its window."""
+    return divmod(point, 1 << _WINDOW_BITS)
+
+
 def later_window_of(point: int) -> int | None:
     """The vector key of a point that is not its text's first window.
 

@@ -1,6 +1,6 @@
 """Chooses the backend that the settings name.
 
-The Qdrant backend is imported only when it is used, since qdrant-client is large and slow to load.
+The shared ones are imported only when used: qdrant-client is slow to load, and psycopg is optional.
 """
 
 from collections.abc import Collection
@@ -10,7 +10,7 @@ from woodfrog_memory.index.backends.embedded import folders
 from woodfrog_memory.index.backends.embedded.backend import EmbeddedBackend
 from woodfrog_memory.index.vector_index import Backend
 from woodfrog_memory.ledger.embeddings.generations import Generation
-from woodfrog_memory.ledger.store import Store
+from woodfrog_memory.ledger.store import Store, location
 
 _FOLDER = "index"
 
@@ -19,22 +19,34 @@ def backend(settings: MemorySettings, store: Store, generation: Generation) -> B
     if generation.model is None:
         raise ValueError("a generation has no index until it is bound to a model")
     dimension = generation.model.dimension
-    if not settings.qdrant_url:
-        return EmbeddedBackend(settings.data / _FOLDER, store.epoch, generation.key, dimension)
-    from woodfrog_memory.index.backends.qdrant.backend import QdrantBackend
+    if settings.chosen_index == "qdrant":
+        from woodfrog_memory.index.backends.qdrant.backend import QdrantBackend
 
-    return QdrantBackend(settings, store, generation.key, dimension)
+        return QdrantBackend(settings, store, generation.key, dimension)
+    if settings.chosen_index == "pgvector":
+        from woodfrog_memory.index.backends.pgvector.backend import PgvectorBackend
+
+        return PgvectorBackend(str(location(settings)), store.epoch, generation.key, dimension)
+    return EmbeddedBackend(settings.data / _FOLDER, store.epoch, generation.key, dimension)
 
 
 def discard_others(
     settings: MemorySettings, store: Store, keep: Collection[int], *, other_epochs: bool
 ) -> None:
-    """Delete this store's indexes, except those of the generations in `keep`. It blocks."""
-    # After a move to a server every embedded index goes, since erasures would no longer reach it.
+    """Delete this store's indexes, except those of the generations in `keep`. It blocks.
+
+    Those of a backend that is not the chosen one all go, since erasures no longer reach them.
+    """
+    chosen = settings.chosen_index
     folders.discard_others(
-        settings.data / _FOLDER, store.epoch, () if settings.qdrant_url else keep
+        settings.data / _FOLDER, store.epoch, keep if chosen == "embedded" else ()
     )
+    if settings.ledger_url:
+        from woodfrog_memory.index.backends.pgvector import backend as pgvector
+
+        pgvector.discard_others(str(location(settings)), in_use=chosen == "pgvector")
     if settings.qdrant_url:
         from woodfrog_memory.index.backends.qdrant import catalog
 
-        catalog.discard_others(settings, store, keep, other_epochs=other_epochs)
+        kept = keep if chosen == "qdrant" else ()
+        catalog.discard_others(settings, store, kept, other_epochs=other_epochs)
