@@ -9,12 +9,12 @@ KERNEL := $(wildcard $(addprefix services/embedder/*/backends/local/int8/,*.c *.
 PEERS := .tools/peers/ready
 DATA ?= ../shared/data/locomo
 FAULTS ?= 1000
-DEPLOYMENTS ?= 4
+DEPLOYMENTS ?= 3
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 export PYTHON
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-all test-deploy soak bench bench-runtimes bench-scale bench-fairness bench-provider lint format stubs docs lock clean
+.PHONY: help run test test-all test-deploy soak bench bench-runtimes bench-scale bench-replicas bench-fairness bench-provider lint format stubs docs lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -44,7 +44,8 @@ test-deploy: $(READY) ## Check deploy/ against a real Kubernetes API server (nee
 	scripts/install-kubernetes-tools
 	$(PYTEST) tests/deploy $(ARGS)
 
-soak: $(READY) ## Strike with FAULTS=1000 faults under traffic, on SQLite and PostgreSQL side by side
+soak: $(READY) ## Strike with FAULTS=1000 faults under traffic, on SQLite, PostgreSQL and pgvector
+	scripts/install-pgvector
 	WOODFROG_TEST_FAULTS=$(FAULTS) WOODFROG_TEST_DEPLOYMENTS=$(DEPLOYMENTS) $(BIN)/pytest \
 		--numprocesses $(DEPLOYMENTS) --maxschedchunk 1 --timeout 0 -rP tests/robustness/test_faults.py $(ARGS)
 
@@ -64,6 +65,10 @@ bench-runtimes: $(READY) $(PEERS) ## Measure each instruction set, other encoder
 
 bench-scale: $(READY) ## Measure stores of up to 1,000,000 memories (Linux)
 	$(BIN)/python -m benchmarks.scale $(ARGS)
+
+bench-replicas: $(READY) ## Compare two replicas on pgvector with the embedded index (Linux; needs micromamba)
+	scripts/install-pgvector
+	$(BIN)/python -m benchmarks.replicas $(ARGS)
 
 bench-fairness: $(READY) ## Measure what costly requests and erasures do to other callers (Linux)
 	$(BIN)/python -m benchmarks.fairness $(ARGS)

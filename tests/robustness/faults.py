@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 import psutil
+import psycopg
 
 from tests.robustness.deployment import BALLAST
 from tests.support import damage
@@ -50,6 +51,13 @@ def of(deployment):
         Fault("clock jump", "clock", partial(_jump, deployment.clock), _STALL),
         Fault("abandoned reads", "readers", partial(_abandon_reads, deployment.replicas)),
     ]
+    settings = deployment.replicas[0].settings
+    if shared := settings.get("vector_index") == "pgvector":
+        url = settings["ledger_url"]
+        found += [
+            Fault("lock index", "database", partial(_lock_table, url), _STALL, order=0),
+            Fault("drop index", "database", partial(_drop_table, url), order=0),
+        ]
     for number, replica in enumerate(deployment.replicas, 1):
         memory, index = f"memory {number}", f"index {number}"
         restart = partial(deployment.start, replica)
@@ -57,6 +65,10 @@ def of(deployment):
             Fault("kill memory", memory, partial(_kill, replica.memory, restart), silences=replica),
             Fault("freeze memory", memory, partial(_freeze, replica.memory), _FREEZE, replica),
             Fault("full disk", memory, partial(_fill_disk, replica), _STALL),
+        ]
+        if shared:
+            continue
+        found += [
             Fault("kill index", index, partial(_kill_worker, replica), order=0),
             Fault("freeze index", index, partial(_freeze_worker, replica), _STALL, order=0),
             Fault("damage index", index, partial(_damage_index, replica)),
@@ -136,6 +148,34 @@ def _damage_index(replica, chance):
 
     wait_until(harm_published_build, ignoring=(FileNotFoundError, ValueError))
     yield
+
+
+@contextmanager
+def _lock_table(url, _chance):
+    with _on_index_table(url, "LOCK TABLE"):
+        yield
+
+
+@contextmanager
+def _drop_table(url, _chance):
+    with _on_index_table(url, "DROP TABLE") as connection:
+        connection.commit()
+    yield
+
+
+def _on_index_table(url, command):
+    """A connection whose open transaction has run a command on pgvector's published build."""
+    connection = psycopg.connect(url, target_session_attrs="read-write")
+
+    def run():
+        connection.rollback()
+        (name,) = connection.execute(
+            "SELECT name FROM vector_indexes WHERE position IS NOT NULL ORDER BY number DESC"
+        ).fetchone()
+        return connection.execute(f"{command} {name}")
+
+    wait_until(run, ignoring=psycopg.errors.UndefinedTable)
+    return connection
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 """The soak: faults strike at random under traffic, and no client is misled or kept waiting.
 
 By default each fault strikes once. WOODFROG_TEST_FAULTS sets their total instead, and spreads them
-over WOODFROG_TEST_DEPLOYMENTS deployments, which pytest-xdist can run side by side. Half of those
-are on SQLite, and half on PostgreSQL. WOODFROG_TEST_SEED fixes the faults and each client's
-choices, but not how they interleave.
+over WOODFROG_TEST_DEPLOYMENTS deployments, which pytest-xdist can run side by side. Those are in
+turn on SQLite, on PostgreSQL, and on PostgreSQL with pgvector. WOODFROG_TEST_SEED fixes the faults
+and each client's choices, but not how they interleave.
 """
 
 import itertools
@@ -11,18 +11,19 @@ import os
 import random
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
 from tests.robustness import faults, model, traffic
 from tests.robustness.deployment import Deployment
+from tests.support.postgres import Pair
 from tests.support.processes import wait_until
 from woodfrog.errors import NotFoundError
 
 pytestmark = [pytest.mark.servers, pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")]
 
-DEPLOYMENTS = int(os.environ.get("WOODFROG_TEST_DEPLOYMENTS", "2"))
+DEPLOYMENTS = int(os.environ.get("WOODFROG_TEST_DEPLOYMENTS", "3"))
 FAULTS = -(-int(os.environ.get("WOODFROG_TEST_FAULTS", "0")) // DEPLOYMENTS)
 SEED = int(os.environ.get("WOODFROG_TEST_SEED", "1"))
 
@@ -115,14 +116,22 @@ def endure(deployment, seed):
     return seen
 
 
-@pytest.mark.parametrize("number", range(0, DEPLOYMENTS, 2))
+@pytest.mark.parametrize("number", range(0, DEPLOYMENTS, 3))
 def test_no_client_is_misled_or_kept_waiting_on_sqlite(tmp_path, new_stack, number):
     seen = endure(Deployment(tmp_path, [new_stack()]), f"{SEED}.{number}")
     assert seen.failures["DISK_UNWRITABLE"]
 
 
-@pytest.mark.parametrize("number", range(1, DEPLOYMENTS, 2))
+@pytest.mark.parametrize("number", range(1, DEPLOYMENTS, 3))
 def test_nor_by_two_replicas_on_postgresql(tmp_path, new_stack, postgres_pair, number):
     url = postgres_pair.new_database()
     replicas = [new_stack(ledger_url=url, data=tmp_path / name) for name in ("one", "two")]
     endure(Deployment(tmp_path, replicas, postgres_pair), f"{SEED}.{number}")
+
+
+@pytest.mark.parametrize("number", range(2, DEPLOYMENTS, 3))
+def test_nor_by_two_replicas_that_share_pgvector(tmp_path, new_stack, pgvector_programs, number):
+    with closing(Pair(pgvector_programs)) as pair:
+        shared = {"ledger_url": pair.new_database(), "vector_index": "pgvector"}
+        replicas = [new_stack(**shared, data=tmp_path / name) for name in ("one", "two")]
+        endure(Deployment(tmp_path, replicas, pair), f"{SEED}.{number}")

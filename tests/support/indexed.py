@@ -6,6 +6,7 @@ import time
 from contextlib import aclosing, asynccontextmanager, suppress
 
 import numpy as np
+import pytest
 from prometheus_client import REGISTRY
 
 from woodfrog.settings import MemorySettings
@@ -14,6 +15,9 @@ from woodfrog_memory.jobs.runner import Runner
 from woodfrog_memory.ledger import schema, store
 from woodfrog_memory.ledger.database import WHOLE_STORE, Database
 from woodfrog_memory.ledger.embeddings import generations, vectors
+
+#: A value of the index tests' `kind`.
+PGVECTOR = pytest.param("pgvector", marks=pytest.mark.servers)
 
 
 def unit(rows):

@@ -4,9 +4,10 @@ import itertools
 import os
 import shutil
 import signal
+import stat
 import subprocess
 import tempfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psycopg
@@ -18,6 +19,8 @@ from tests.support.processes import free_port, wait_until
 PASSWORD = "pond-scum-7f3a"
 # PostgreSQL and PgBouncer refuse to run as root.
 _USER = "nobody" if os.geteuid() == 0 else None
+#: Where `scripts/install-pgvector` puts a PostgreSQL that has the extension.
+PGVECTOR = Path(__file__).parents[2] / ".tools/pgvector"
 
 
 def find_programs():
@@ -29,11 +32,23 @@ def find_programs():
     return Path(initdb).resolve().parent if initdb else None
 
 
+@contextmanager
+def programs_with_pgvector():
+    """Their folder. It is a copy if the servers' user could not reach the installed one."""
+    prefix = PGVECTOR.resolve()
+    if not _USER or all(folder.stat().st_mode & stat.S_IXOTH for folder in prefix.parents):
+        yield prefix / "bin"
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(prefix, folder, symlinks=True, dirs_exist_ok=True)
+        yield Path(folder, "bin")
+
+
 class Postgres:
     """It keeps its port and its data across `stop` and `start`. `close` removes it."""
 
-    def __init__(self, standby_of=None):
-        self.programs, self.port = find_programs(), free_port()
+    def __init__(self, standby_of=None, programs=None):
+        self.programs, self.port = programs or find_programs(), free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="woodfrog-postgres-"))
         self.data, self.log = self.folder / "data", self.folder / "log"
         self._server, self._numbers = None, itertools.count(1)
@@ -146,10 +161,10 @@ class Pair:
     `fail_over` loses nothing. To lose writes, call `lag`, write, and then call `fail_over`.
     """
 
-    def __init__(self):
-        self.primary, self.standby = Postgres().start(), None
+    def __init__(self, programs=None):
+        self.primary, self.standby = Postgres(programs=programs).start(), None
         try:
-            self.standby = Postgres(standby_of=self.primary).start()
+            self.standby = Postgres(self.primary, programs).start()
         except BaseException:
             self.close()
             raise
@@ -243,9 +258,9 @@ class PgBouncer:
         self._process.wait()
 
 
-def _require(found, package):
+def _require(found, package, how=None):
     if not found:
-        missing = f"{package} is not installed (Debian: apt-get install {package})"
+        missing = f"{package} is not installed ({how or f'Debian: apt-get install {package}'})"
         if os.environ.get("CI") == "true":
             pytest.fail(missing)
         pytest.skip(missing)
@@ -267,3 +282,17 @@ def postgres_pair():
     _require(find_programs(), "postgresql")
     with closing(Pair()) as pair:
         yield pair
+
+
+@pytest.fixture(scope="session")
+def pgvector_programs():
+    _require((PGVECTOR / "installed").exists(), "pgvector", "run scripts/install-pgvector")
+    with programs_with_pgvector() as programs:
+        yield programs
+
+
+@pytest.fixture(scope="session")
+def pgvector(pgvector_programs):
+    """Like `postgres`, for a server that offers the extension."""
+    with closing(Postgres(programs=pgvector_programs)) as server:
+        yield server.start()

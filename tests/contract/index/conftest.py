@@ -1,4 +1,4 @@
-"""One suite on Qdrant Edge, on qdrant-client's local mode, and on WOODFROG_TEST_QDRANT_URL."""
+"""One suite on Qdrant Edge, pgvector, qdrant-client's local mode and WOODFROG_TEST_QDRANT_URL."""
 
 import os
 import threading
@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from qdrant_client import QdrantClient
 
-from tests.support.indexed import VectorLedger
+from tests.support.indexed import PGVECTOR, VectorLedger
 from woodfrog_memory.index.backends import selection
 from woodfrog_memory.index.backends.qdrant.backend import QdrantBackend
 
@@ -28,15 +28,26 @@ class OneAtATime:
         return call
 
 
-@pytest.fixture(params=["embedded", "local", *(["server"] if SERVER else [])])
+@pytest.fixture(params=["embedded", "local", PGVECTOR, *(["server"] if SERVER else [])])
 def kind(request):
     return request.param
 
 
 @pytest.fixture
-def ledger(kind, tmp_path):
-    place = {"qdrant_url": SERVER, "qdrant_api_key": os.environ.get("WOODFROG_TEST_QDRANT_API_KEY")}
-    made = VectorLedger(tmp_path, **place if kind == "server" else {})
+def dimension():
+    return 16
+
+
+@pytest.fixture
+def ledger(kind, dimension, tmp_path, request):
+    place = {}
+    if kind == "server":
+        key = os.environ.get("WOODFROG_TEST_QDRANT_API_KEY")
+        place = {"qdrant_url": SERVER, "qdrant_api_key": key}
+    elif kind == "pgvector":
+        url = request.getfixturevalue("pgvector").new_database()
+        place = {"ledger_url": url, "vector_index": "pgvector"}
+    made = VectorLedger(tmp_path, dimension, **place)
     with closing(made.database):
         yield made
     selection.discard_others(made.settings, made.store, (), other_epochs=True)
@@ -54,6 +65,8 @@ def new_backend(kind, ledger):
             made[-1].grace = 0.2
         else:
             made.append(selection.backend(ledger.settings, ledger.store, ledger.generation))
+        if kind == "pgvector":
+            made[-1].grace = 0.2
         return made[-1]
 
     yield make

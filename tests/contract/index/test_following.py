@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support.indexed import builds, until
+from tests.support.indexed import PGVECTOR, builds, until
 from woodfrog_memory.index import points
+from woodfrog_memory.index.vector_index import FaultError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -72,20 +73,21 @@ async def test_search_stays_whole_while_a_fresh_index_is_built_and_swapped_in(le
         assert (await follower.verify(repair=False)).ok
 
 
-@pytest.mark.parametrize("kind", ["local"])
+@pytest.mark.parametrize("kind", ["local", PGVECTOR])
 async def test_replicas_share_one_index_on_a_server_and_move_to_a_new_build(ledger, new_backend):
     keys = ledger.add(ledger.vectors(20))
     backends = new_backend(), new_backend()
     async with ledger.followed(backends[0]) as first, ledger.followed(backends[1]) as second:
-        original = backends[0].catalog.builds()
+        original, _ = backends[0].open()
         ledger.remove([keys.pop()], erase=True)
         keys += ledger.add(ledger.vectors(5))
         await until(lambda: first.scrubbed_erasures and second.scrubbed_erasures)
         for follower in (first, second):
             await ledger.whole(follower)
             assert await everything(follower, ledger) == keys
-        assert len(original) == 1
-        assert original[0] not in backends[0].catalog.builds()
+        assert backends[0].open()[0].name != original.name
+        with pytest.raises((FaultError, ValueError)):  # the second is what local mode raises
+            original.count()
 
 
 @pytest.mark.parametrize("kind", ["local"])

@@ -4,10 +4,11 @@ import asyncio
 import os
 from contextlib import contextmanager
 
+import psycopg
 import pytest
 
 from tests.support import damage
-from tests.support.indexed import builds, until
+from tests.support.indexed import PGVECTOR, builds, until
 from tests.support.stack import fails_with
 from woodfrog_memory.index.backends.embedded import process
 from woodfrog_memory.model.deadlines import Deadline
@@ -16,9 +17,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 @contextmanager
-def hung(kind, backend):
+def hung(kind, backend, ledger):
     if kind == "local":
         with backend.connection.use() as client, client.turn:
+            yield
+    elif kind == "pgvector":
+        with psycopg.connect(ledger.settings.ledger_url.get_secret_value()) as connection:
+            connection.execute(f"LOCK TABLE {backend.open()[0].name}")
             yield
     else:
         (worker,) = damage.workers(os.getpid())
@@ -27,7 +32,7 @@ def hung(kind, backend):
         worker.resume()
 
 
-@pytest.mark.parametrize("kind", ["embedded", "local"])
+@pytest.mark.parametrize("kind", ["embedded", "local", PGVECTOR])
 async def test_only_the_full_deadline_is_an_outage_and_it_ends_without_a_rebuild(
     kind, ledger, new_backend
 ):
@@ -35,7 +40,7 @@ async def test_only_the_full_deadline_is_an_outage_and_it_ends_without_a_rebuild
     keys = ledger.add([vector])
     async with ledger.followed(backend) as follower:
         before = builds("damaged") + builds("missing")
-        with hung(kind, backend):
+        with hung(kind, backend, ledger):
             with fails_with("INDEX_UNAVAILABLE"):
                 await follower.search(vector, [1], 5, caller=Deadline.leaving_time_to_answer(0.1))
             assert follower.outage is None
