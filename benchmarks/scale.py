@@ -34,16 +34,21 @@ _QUESTIONS, _TURN = 500, 25
 
 
 class Store:
-    def __init__(self, folder: Path, held: ExitStack) -> None:
-        self.folder, self.port = folder, free_port()
+    """`flags` are the memory service's."""
+
+    def __init__(self, folder: Path, held: ExitStack, *flags: str) -> None:
+        self.folder, self.port, self._flags = folder, free_port(), flags
         self.frog = held.enter_context(Client(f"127.0.0.1:{self.port}"))
         embedder = [sys.executable, "-m", "benchmarks.synthetic", self.port]
         held.enter_context(child(embedder, folder / "embedder.log"))
         self._memory = held.enter_context(ExitStack())
         self.start()
 
-    def start(self) -> dict[str, float]:
+    def stop(self) -> None:
         self._memory.close()
+
+    def start(self) -> dict[str, float]:
+        self.stop()
         command = [
             *WOODFROG,
             "serve",
@@ -52,6 +57,7 @@ class Store:
             self.folder / "data",
             "--port",
             self.port,
+            *self._flags,
         ]
         began, times = time.perf_counter(), {}
         self.pid = self._memory.enter_context(child(command, self.folder / "memory.log")).pid
@@ -83,17 +89,24 @@ class Store:
             [*WOODFROG, "import", file, "--target", target], check=True, capture_output=True
         )
         count, seconds = self.frog.wait().memory_count, time.perf_counter() - began
-        quiet_since = time.perf_counter()
+        return {"memories/s": count / seconds, "then graph, s": self.wait_for_graph()}
+
+    def wait_for_graph(self) -> float:
+        """The seconds until its last build ended."""
+        began = quiet_since = time.perf_counter()
         while time.perf_counter() - quiet_since < QUIET_SECONDS + 3:
             time.sleep(0.5)
             quiet_since = time.perf_counter() if self._building() else quiet_since
-        return {"memories/s": count / seconds, "then graph, s": quiet_since - began - seconds}
+        return quiet_since - began
 
     def footprint(self) -> dict[str, float]:
         memory = psutil.Process(self.pid)
         files = (path for path in (self.folder / "data").rglob("*") if path.is_file())
+        sizes = [process.memory_info() for process in (memory, *memory.children())]
         return {
-            "resident MB": sum(p.memory_info().rss for p in (memory, *memory.children())) / 1e6,
+            "resident MB": sum(size.rss for size in sizes) / 1e6,
+            "of it heap": sum(size.rss - size.shared for size in sizes) / 1e6,
+            "of it files": sum(size.shared for size in sizes) / 1e6,
             "peak MB": peak_megabytes(self.pid),
             "disk MB": sum(path.stat().st_blocks for path in files) * 512 / 1e6,
         }
@@ -105,9 +118,9 @@ class Store:
 
 
 @contextmanager
-def store() -> Iterator[Store]:
+def store(*flags: str) -> Iterator[Store]:
     with tempfile.TemporaryDirectory() as folder, ExitStack() as held:
-        yield Store(Path(folder), held)
+        yield Store(Path(folder), held, *flags)
 
 
 def one_namespace(report: Report) -> None:
@@ -124,10 +137,10 @@ def one_namespace(report: Report) -> None:
             for (size, kind), results in runs.items():
                 turn = questions[start : start + _TURN]
                 results += [timed_search(stores[size].frog, q, **kinds[kind]) for q in turn]
-        cosines = synthetic.vectors(questions) @ synthetic.vectors(texts).T
+        cosines = cosines_of(questions, texts)
         for size, each in stores.items():
             table[size]["vector recall@10"] = fmean(
-                _vector_recall(each.frog, question, row[:size])
+                vector_recall(each.frog, question, row[:size])
                 for question, row in zip(questions, cosines, strict=True)
             )
             sources = (str(20 * n) in found for n, (found, _) in enumerate(runs[size, "keyword"]))
@@ -139,9 +152,15 @@ def one_namespace(report: Report) -> None:
         )
 
 
-def _vector_recall(frog: Client, question: str, cosines: np.ndarray) -> float:
+def cosines_of(questions: list[str], texts: list[str]) -> np.ndarray:
+    return synthetic.vectors(questions) @ synthetic.vectors(texts).T
+
+
+def vector_recall(
+    frog: Client, question: str, cosines: np.ndarray, namespace: str = "default"
+) -> float:
     """The share of the exact ten nearest that the vector leg ranks among its first ten."""
-    hits = frog.search(question, mode="vector", limit=30).hits
+    hits = frog.search(question, mode="vector", limit=30, namespace=namespace).hits
     found = {int(hit.memory.id) for hit in hits if (hit.explanation.vector_rank or 11) <= 10}
     return len(found & set(np.argpartition(-cosines, 10)[:10].tolist())) / 10
 
@@ -153,6 +172,10 @@ def many_namespaces(report: Report, count: int, size: int) -> None:
             (f"user/{n}", synthetic.question(synthetic.texts(size, n)[0])) for n in range(count)
         ]
         row |= milliseconds(timed_search(whole.frog, q, namespace=name)[1] for name, q in asked)
+        row["vector recall@10"] = fmean(
+            vector_recall(whole.frog, q, cosines_of([q], synthetic.texts(size, n))[0], name)
+            for n, (name, q) in enumerate(asked[:100])
+        )
         row |= whole.footprint() | whole.start()
         report.table("many namespaces", {f"{count * size:,} in {count:,}": row})
 
