@@ -1,8 +1,8 @@
 """Settings of the memory service."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr, ValidationInfo, field_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
 from woodfrog.fields import DEFAULT_SPACE as DEFAULT_SPACE
 from woodfrog.settings.base import Seconds, ServiceSettings
