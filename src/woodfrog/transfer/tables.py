@@ -11,6 +11,9 @@ from woodfrog.transfer import headers
 from woodfrog.transfer.fields import Reading
 from woodfrog.transfer.rows import LONGEST, BadRow, Row
 
+# What ends a table that was copied from a chat or a Markdown page.
+_FENCE = "```"
+
 
 def read(file: TextIO, reading: Reading, note: Callable[[str], None]) -> Iterator[Row | BadRow]:
     """The rows below the header."""
@@ -44,6 +47,6 @@ def read(file: TextIO, reading: Reading, note: Callable[[str], None]) -> Iterato
         if any(cells[len(header) :]):
             problem = f"it has {len(cells)} cells, and the header {len(header)}"
             yield BadRow(line, f"{problem}: put a cell that holds {delimiter!r} in quotes")
-        elif any(cells) and cells != header:
+        elif any(cells) and cells not in (header, [_FENCE]):
             named = enumerate(zip(header, cells, strict=False), 1)
             yield Row(line, {name or f"column_{n}": cell for n, (name, cell) in named if cell})

@@ -3,14 +3,16 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
+import sys
 
 import pytest
 
 from tests.support.command_line import CommandLine
-from tests.support.processes import wait_until
+from tests.support.processes import environment, wait_until
 from woodfrog import Client
-from woodfrog.transfer import importing, sources, textfiles
+from woodfrog.transfer import sources, textfiles
 from woodfrog.transfer.fields import Reading
 from woodfrog.transfer.notes import markdown
 
@@ -207,34 +209,52 @@ def test_a_file_that_cannot_be_read_keeps_its_memories(vault, damage):
     assert vault.sync() == {}
 
 
-@pytest.mark.parametrize("writes", range(1, 5))
-def test_a_run_that_dies_after_any_write_is_finished_by_the_next(vault, monkeypatch, writes):
+# Each write goes in a batch of its own. It dies after the given number of them, or of saving steps.
+KILLED = """
+import itertools, os, pathlib, signal, sys
+from woodfrog import Client
+from woodfrog.cli import main
+from woodfrog.transfer import importing
+
+last, steps, importing._BATCH_ITEMS = int(sys.argv.pop(1)), itertools.count(1), 1
+
+def dying(method):
+    def call(*arguments, **options):
+        result = method(*arguments, **options)
+        if next(steps) == last:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return result
+    return call
+
+Client.add_many, Client.delete_many = dying(Client.add_many), dying(Client.delete_many)
+pathlib.Path.replace = dying(lambda *_: None)
+main()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "step", range(1, 7), ids=["create", "move", "edit", "move-2", "delete", "save"]
+)
+def test_a_run_that_is_killed_at_any_step_is_finished_by_the_next(vault, shared_stack, step):
+    vault.write("a/README.md", "We left at six.\n\nThe hut was full.\n\nIt snowed.\n")
     vault.sync()
-    ids = {text: memory.id for text, memory in vault.stored.items()}
+    before = vault.stored
     shutil.rmtree(vault.path / "a")
     shutil.rmtree(vault.path / "b")
-    vault.write("c.md", "Pack boots.\n\nWe left at six.\n\nThe hut was full.\n")
-    left = iter(range(writes - 1))
+    texts = ["Pack boots.", "We left at six.", "The hut was not full.", "It snowed."]
+    vault.write("c.md", "\n\n".join(texts))
+    command = [sys.executable, "-c", KILLED, str(step), "sync", vault.path, "-n", vault.namespace]
+    killed = subprocess.run(command, env=environment(target=shared_stack.target))
+    assert killed.returncode == -signal.SIGKILL
 
-    def dying(method):
-        def call(*arguments, **options):
-            result = method(*arguments, **options)
-            if next(left, None) is None:
-                raise SystemExit(137)
-            return result
-
-        return call
-
-    with monkeypatch.context() as patch:
-        patch.setattr(importing, "_BATCH_ITEMS", 1)
-        for name in ("add_many", "delete_many"):
-            patch.setattr(Client, name, dying(getattr(Client, name)))
-        vault.cli("sync", vault.path, "-n", vault.namespace, code=137)
     vault.sync()
-    stored = vault.stored
-    assert vault.frog.count(namespace=vault.namespace) == 3
-    assert {memory.source for memory in stored.values()} == {str(vault.path / "c.md")}
-    assert all(stored[text].id == ids[text] for text in ("We left at six.", "The hut was full."))
+    assert vault.sync() == {}
+    stored = list(vault.frog.list(namespace=vault.namespace))
+    assert sorted(memory.text for memory in stored) == sorted(texts)
+    assert {memory.source for memory in stored} == {str(vault.path / "c.md")}
+    assert all(vault.stored[text].id == before[text].id for text in texts[1::2])
+    assert vault.history("The hut was not full.") == ["The hut was not full.", "The hut was full."]
 
 
 @pytest.mark.slow

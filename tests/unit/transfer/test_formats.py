@@ -229,6 +229,10 @@ def test_no_part_of_a_header_is_taken_for_a_row(read):
     assert (row["text"], row["event_time"].year, bad) == ("tea", 2024, {})
 
 
+def test_the_fence_around_a_pasted_table_is_no_row(read):
+    assert read("a.csv", "```csv\ntext,tags\ntea,a\n```\n") == read("a.csv", "text,tags\ntea,a\n")
+
+
 def test_of_two_possible_headers_the_user_chooses(read):
     table = "Text,Details\ntext,tags\ntea,drinks\n"
     with pytest.raises(InvalidInputError, match="--header-line"):

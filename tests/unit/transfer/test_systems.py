@@ -3,6 +3,7 @@
 import json
 import tracemalloc
 from datetime import UTC, datetime
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -218,6 +219,21 @@ def test_mem0_keeps_ids_and_fields_and_is_put_in_the_order_written(read):
         "metadata": {"n": 2, "user_id": "ana", "agent_id": "bot", "run_id": "r"},
     }
     assert (got.skipped, got.notes) == ({"graph relations": 1}, [])
+
+
+def test_a_file_that_mem0_itself_wrote_is_read_whole(read):
+    saved = (Path(__file__).parent / "samples/mem0.json").read_text()
+    got = read(saved, renames={"user_id": "namespace"})
+    assert got.texts == ["I moved to Lisbon", "How is the café?", "Likes tea", "Has a visa"]
+    assert (got.bad, got.skipped, got.notes) == ([], {}, [])
+    assert set(got.ids) == {each["id"] for each in json.loads(saved)["results"]}
+    asked, answer, tea, visa = got.rows
+    assert (asked["namespace"], asked["author"], asked["role"]) == ("ana", "Zoë", "user")
+    assert (answer["thread"], answer["role"]) == ("chat-7", "assistant")
+    details = {"topic": "food", "cups": 2, "places": ["PT", "NO"]}
+    assert tea["metadata"] == details | {"agent_id": "chef"}
+    assert tea["create_time"] < tea["update_time"]
+    assert visa["expire_time"] == datetime(2099, 1, 6, tzinfo=UTC)
 
 
 def test_mem0s_users_are_mixed_only_with_a_warning(read):
