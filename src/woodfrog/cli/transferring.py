@@ -14,7 +14,7 @@ from woodfrog.cli.options import Children, DryRun, connected, pairs
 from woodfrog.cli.output import Output, counted, one_line
 from woodfrog.client import Client
 from woodfrog.errors import IncompleteError, InvalidInputError, Reason
-from woodfrog.transfer import exporting, sources
+from woodfrog.transfer import archives, exporting, sources
 from woodfrog.transfer.importing import DIFFERENT, Failure, Importer
 from woodfrog.transfer.notes import fitting, folders
 
@@ -57,7 +57,10 @@ def _chosen(
             raise Reason.INVALID_ARGUMENT.error(f"{path} holds no {', '.join(suffixes)} file")
         if found.other_count:
             out.note(f"{path}: files of other kinds are left out: {found.other_count:,}")
-        files += [(file, sources.FORMATS[file.suffix.lower()]) for file in map(Path, found.files)]
+        if account := archives.account_files(found.files):
+            out.note(f"{path}: an export's files about the account are left out: {len(account)}")
+        wanted = (Path(file) for file in found.files if file not in account)
+        files += [(file, sources.FORMATS[file.suffix.lower()]) for file in wanted]
         unreadable |= found.unreadable
     return files, unreadable
 

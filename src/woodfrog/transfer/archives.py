@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 from typing import IO, BinaryIO
 
@@ -14,6 +14,10 @@ from woodfrog.transfer.rows import BadRow, Row
 
 # A large export has conversations-000.json, conversations-001.json and so on.
 _READ = re.compile(r"conversations(-\d+)?\.json|memories\.json")
+# What else an export holds as JSON. The user's own files may lie beside these, once unpacked.
+_ABOUT_THE_ACCOUNT = re.compile(
+    r"(users?|user_settings|projects|message_feedback|model_comparisons|shared_conversations)\.json"
+)
 _DAMAGED = "the zip is damaged or incomplete: download it again"
 
 
@@ -22,6 +26,14 @@ def is_zip(file: BinaryIO) -> bool:
     start = file.read(4)
     file.seek(0)
     return start in (b"PK\3\4", b"PK\5\6")
+
+
+def account_files(files: Collection[str]) -> set[str]:
+    """Those of a folder's files that came with an unpacked export, and hold no conversation."""
+    paths = {file: PurePosixPath(file) for file in files if file.endswith(".json")}
+    exports = {path.parent for path in paths.values() if _READ.fullmatch(path.name)}
+    inside = (file for file, path in paths.items() if path.parent in exports)
+    return {file for file in inside if _ABOUT_THE_ACCOUNT.fullmatch(paths[file].name)}
 
 
 class Archive:

@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from tests.support.command_line import CommandLine
+from tests.support.exports import chatgpt, said
 from tests.support.processes import environment, wait_until
 from woodfrog import Client
 from woodfrog.transfer import sources, textfiles
@@ -69,6 +70,13 @@ def test_import_takes_a_folder_and_gives_each_note_a_thread(vault):
     assert stored["Soup."].thread != "README.md"
     found = vault.frog.search("Zermatt", namespace=vault.namespace, mode="keyword")
     assert [hit.memory.text for hit in found.hits] == ["Snow all week."]
+
+
+def test_an_unpacked_export_is_imported_without_its_account_files(vault):
+    vault.write("export/conversations.json", json.dumps([chatgpt(said("user", "Hi"))]))
+    vault.write("export/user.json", '{"id": "u", "email": "ana@example.org"}')
+    vault.write("projects.json", '{"text": "Mine."}')
+    assert vault.run("import") == {"created": 5}
 
 
 def test_a_note_that_the_first_release_imported_is_not_stored_again(vault):

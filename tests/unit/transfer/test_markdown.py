@@ -51,6 +51,16 @@ def test_broken_front_matter_is_reported_and_never_a_memory(read, block):
     assert ["front matter" in problem for problem in bad.values()] == [True]
 
 
+def test_a_templates_placeholders_are_text(read):
+    [row], bad = read("a.md", "---\ncreated: {{date}}\nsize: {w: 1}\n---\nSnow.")
+    assert (row["metadata"], bad) == ({"created": "{{date}}", "size": {"w": 1}}, {})
+
+
+def test_a_formula_stays_whole_and_a_lone_mark_hides_nothing(read):
+    blocks = ["$$\nx = 1\n\ny = 2\n$$", "%% of them", "$$ is money", "End."]
+    assert texts(read, "\n\n".join(blocks)) == blocks
+
+
 def test_prose_between_two_rules_is_not_front_matter(read):
     assert texts(read, "---\nSnow fell.\n---\nSun.") == ["Snow fell.", "Sun."]
 
@@ -76,6 +86,8 @@ def test_a_section_keeps_the_headings_above_it(read):
         "[![build status here](b.svg)](https://example.org)",
         "![[cat.png]]",
         "%% a comment %%",
+        "%%\none\n\n# two\n\nthree %%",
+        "$$\n$$",
         "- [ ]",
         "```\n```",
         "| | |\n|-|-|",

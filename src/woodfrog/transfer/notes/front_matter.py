@@ -35,6 +35,13 @@ class _Loader(yaml.SafeLoader):
         ]
     }
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """A template's `{{date}}` is text. To YAML it is a mapping whose key is a mapping."""
+        written = (node.start_mark.buffer or "")[node.start_mark.pointer : node.end_mark.pointer]
+        if isinstance(node, yaml.MappingNode) and written.startswith("{{"):
+            return written
+        return super().construct_object(node, deep)
+
 
 class BrokenError(ValueError):
     """Front matter that cannot be read. It takes the note's first `length` lines."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
 from woodfrog.transfer.textfiles import Split
@@ -20,6 +21,28 @@ _BLOCKS = MarkdownIt("commonmark", _OPTIONS).enable("table").disable("inline")
 _EXTENSIONS = re.compile(r"!\[\[[^\]\n]*\]\]|%%.*?%%|^\[(?:TOC|[xX]|!\w+)\]", re.DOTALL)
 # Guessed: a shorter description of an image is a placeholder, such as "alt text".
 _CAPTION_WORDS = 3
+# Blocks of theirs that blank lines do not end, by the mark that opens and closes each.
+_ENCLOSED = {"%%": "comment", "$$": "formula"}
+
+
+def _enclosed(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A rule for the parser. A mark that is not closed at the end of a line is plain text."""
+
+    def line(number: int) -> str:
+        return state.src[state.bMarks[number] : state.eMarks[number]].strip()
+
+    if (mark := line(start)[:2]) not in _ENCLOSED or line(start).count(mark) > 1:
+        return False
+    last = next((n for n in range(start + 1, end) if mark in line(n)), None)
+    if last is None or line(last).count(mark) > 1 or not line(last).endswith(mark):
+        return False
+    if not silent:
+        token, state.line = state.push(_ENCLOSED[mark], "", 0), last + 1
+        token.map, token.content = [start, last + 1], "\n".join(map(line, range(start, last + 1)))
+    return True
+
+
+_BLOCKS.block.ruler.before("fence", "enclosed", _enclosed, {"alt": ["paragraph"]})
 
 
 @dataclass(frozen=True)
@@ -55,7 +78,7 @@ def outline(lines: list[str]) -> Outline:
         if not token.map:
             continue
         span = range(*token.map)
-        if token.type in ("fence", "code_block", "html_block"):
+        if token.type in ("fence", "code_block", "html_block", "formula"):
             found.verbatim.update(span)
         if token.type == "heading_open" and token.level == 0:
             found.headings[span.start] = int(token.tag[1]), span.stop
@@ -63,7 +86,7 @@ def outline(lines: list[str]) -> Outline:
             continue
         elif _says_something(token):
             found.worded.update(span)
-        elif token.level == 0 and token.type in ("hr", "html_block", "definition"):
+        elif token.level == 0 and token.type in ("hr", "html_block", "definition", "comment"):
             found.left_out.update(span)
     return found
 
@@ -125,6 +148,8 @@ def _says_something(token: Token) -> bool:
         return _shows_words(parsed.children or [])
     if token.type == "html_block":
         return _has_words(_Html.text_of(token.content))
+    if token.type == "formula":
+        return _has_words(token.content)
     if token.type == "definition":
         # CommonMark reads a footnote of one word as the definition of a link.
         return str(token.meta["label"]).startswith("^")
