@@ -242,15 +242,15 @@ main()
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "step", range(1, 7), ids=["create", "move", "edit", "move-2", "delete", "save"]
+    "step", range(1, 7), ids=["edit", "edit-2", "create", "move", "delete", "save"]
 )
 def test_a_run_that_is_killed_at_any_step_is_finished_by_the_next(vault, shared_stack, step):
     vault.write("a/README.md", "We left at six.\n\nThe hut was full.\n\nIt snowed.\n")
     vault.sync()
-    before = vault.stored
+    before = [memory.id for memory in vault.stored.values()]
     shutil.rmtree(vault.path / "a")
     shutil.rmtree(vault.path / "b")
-    texts = ["Pack boots.", "We left at six.", "The hut was not full.", "It snowed."]
+    texts = ["Pack boots.", "We left at six.", "The hut was not full.", "It snowed hard."]
     vault.write("c.md", "\n\n".join(texts))
     command = [sys.executable, "-c", KILLED, str(step), "sync", vault.path, "-n", vault.namespace]
     killed = subprocess.run(command, env=environment(target=shared_stack.target))
@@ -261,7 +261,7 @@ def test_a_run_that_is_killed_at_any_step_is_finished_by_the_next(vault, shared_
     stored = list(vault.frog.list(namespace=vault.namespace))
     assert sorted(memory.text for memory in stored) == sorted(texts)
     assert {memory.source for memory in stored} == {str(vault.path / "c.md")}
-    assert all(vault.stored[text].id == before[text].id for text in texts[1::2])
+    assert [vault.stored[text].id for text in texts[1:]] == before[:3]
     assert vault.history("The hut was not full.") == ["The hut was not full.", "The hut was full."]
 
 

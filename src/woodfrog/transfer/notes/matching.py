@@ -44,11 +44,14 @@ def match(notes: Notes, stored: Sequence[Memory]) -> dict[Place, Memory]:
             if place not in found and (same := waiting.get((own and home(place[0]), text))):
                 pair(place, same.popleft())
 
+    order = {memory.id: n for n, memory in enumerate(live)}
+    pair_equal(live, str, own=True)
     pair_equal(live, lambda path: former.get(path, path), own=True)
     pair_equal(live, str, own=False)  # moved from another file
     pair_equal((memory for memory in stored if memory.delete_time), str, own=True)
     for path, sections in notes.items():
-        before = by_file.get(former.get(path, path), [])
+        homes = {path, former.get(path, path)}
+        before = sorted((m for home in homes for m in by_file[home]), key=lambda m: order[m.id])
         new = {n: text for n, text in enumerate(sections) if (path, n) not in found}
         for n, memory in _alike(new, [memory for memory in before if memory.id not in used]):
             pair((path, n), memory)
@@ -62,7 +65,10 @@ def match(notes: Notes, stored: Sequence[Memory]) -> dict[Place, Memory]:
 
 
 def _former_paths(notes: Notes, by_file: Mapping[str, list[Memory]]) -> dict[str, str]:
-    """For each new file that was renamed, the path that it had."""
+    """For each file that was renamed, the path that it had.
+
+    It may have memories under both, if a run was killed while it moved them.
+    """
     gone = {path: [m.text for m in each] for path, each in by_file.items() if path not in notes}
     by_content, by_text = defaultdict[Hashable, deque[str]](deque), dict[str, str | None]()
     for path, texts in gone.items():
@@ -72,11 +78,11 @@ def _former_paths(notes: Notes, by_file: Mapping[str, list[Memory]]) -> dict[str
             by_text[text] = path if by_text.get(text, path) == path else None
     former = {}
     for path, sections in notes.items():
-        if path in by_file:
-            continue
-        if same := by_content.get(tuple(sorted(sections))):
+        held = {memory.text for memory in by_file.get(path, ())}
+        arriving = [text for text in sections if text not in held]
+        if not held and (same := by_content.get(tuple(sorted(sections)))):
             former[path] = same.popleft()
-        elif votes := Counter(filter(None, map(by_text.get, sections))):
+        elif votes := Counter(filter(None, map(by_text.get, arriving))):
             [(former[path], _)] = votes.most_common(1)
     return former
 

@@ -118,7 +118,10 @@ class Run:
         stored = [memory for memory in self._stored.values() if not self._is_held(memory)]
         texts = {path: [section.fields["text"] for section in each] for path, each in notes.items()}
         pairs = matching.match(texts, stored)
-        yield from self._write(list(self._writes(notes, pairs)))
+        # Edits go first. Until the rest of a renamed note has moved, it shows where they belong.
+        edits = {memory.id for (path, n), memory in pairs.items() if memory.text != texts[path][n]}
+        writes = sorted(self._writes(notes, pairs), key=lambda item: item.fields["id"] not in edits)
+        yield from self._write(writes)
         paired = {memory.id for memory in pairs.values()}
         yield from self._delete([m for m in stored if not (m.delete_time or m.id in paired)])
 
