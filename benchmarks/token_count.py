@@ -1,11 +1,10 @@
 """The error of the token estimate, against OpenAI's tokenizers, which tiktoken downloads.
 
-Each argument is a data set's folder, a gettext catalogue (.po), or any other text file. The texts
+Each argument is a data set's folder, a gettext catalogue (.mo), or any other text file. The texts
 are joined into pieces of about 2,000 characters, the size of a small context.
 """
 
-import json
-import re
+import gettext
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -19,8 +18,7 @@ from benchmarks.dataset import Dataset
 from benchmarks.report import Report
 from woodfrog_memory.text import token_count
 
-_PIECE, _MOST_PIECES = 2000, 300
-_TRANSLATION = re.compile(r'^msgstr(?:\[0\])? ((?:"[^"\\\n]*"\n)+)', re.MULTILINE)
+_PIECE, _MOST_PIECES = 2000, 40
 
 
 def texts(path: Path) -> Iterator[tuple[str, str]]:
@@ -30,9 +28,10 @@ def texts(path: Path) -> Iterator[tuple[str, str]]:
         for namespace, rows in data.memories.items():
             name = namespace if len(data.memories) <= 3 else data.name
             yield from ((name, row["text"]) for row in rows)
-    elif path.suffix == ".po":  # LANGUAGE/LC_MESSAGES/NAME.po
-        for quoted in _TRANSLATION.findall(path.read_text()):
-            yield path.parts[-3], "".join(map(json.loads, quoted.splitlines()))
+    elif path.suffix == ".mo":  # LANGUAGE/LC_MESSAGES/NAME.mo
+        with path.open("rb") as file:
+            translations = vars(gettext.GNUTranslations(file))["_catalog"]
+        yield from ((path.parts[-3], text) for source, text in translations.items() if source)
     else:
         yield from ((path.suffix, line) for line in path.read_text().splitlines())
 
