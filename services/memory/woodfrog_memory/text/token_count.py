@@ -27,6 +27,8 @@ _SCRIPTS = (
     ("\u4e00", "\u9fff", 1.8),  # Han
     ("\uac00", "\ud7a3", 1.6),  # Hangul
 )
+#: Those standards, each with the code at which its list of the usual characters ends.
+_DAILY = (("gb2312", b"\xd8"), ("big5", b"\xc7"), ("shift_jis", b"\x98\x9f"), ("euc_kr", b"\xca"))
 # Vocabularies hold most English words whole, and split those of other languages. These words are
 # common in English, and rare in the other languages that use its letters.
 _ENGLISH = frozenset(
@@ -84,11 +86,22 @@ def _of_piece(piece: str, english: bool) -> float:
         return size / 1.4
     if not english:
         return max(size / 2.2, 1 + 0.4 * (size > 1))
-    # A word with a capital is often a name, which no vocabulary holds.
-    return 1 + max(0, (size - 3) / 3.5 if piece[0].isupper() else (size - 5) / 8)
+    # A word with a capital is often a name, and a very long one is often jargon. No vocabulary
+    # holds those.
+    if piece[0].isupper():
+        return 1 + max(0, (size - 3) / 3.5)
+    return 1 + max(0, (size - 5) / 8, (size - 9) / 2.5)
 
 
 @lru_cache(maxsize=1 << 14)
 def _of_character(character: str) -> float:
     rates = (rate for first, last, rate in _SCRIPTS if first <= character <= last)
-    return next(rates, len(character.encode(errors="surrogatepass")))
+    most = len(character.encode(errors="surrogatepass"))
+    return most if _is_rare(character) else next(rates, most)
+
+
+def _is_rare(character: str) -> bool:
+    """Whether it is Han or Hangul, and in no national standard's list of those in daily use."""
+    return character >= "\u4e00" and not any(
+        len(code := character.encode(codec, "ignore")) == 2 and code < end for codec, end in _DAILY
+    )
