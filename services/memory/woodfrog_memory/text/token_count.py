@@ -8,7 +8,7 @@ each of its bytes, which is the most that a tokenizer of bytes can make of it.
 import math
 import re
 from collections import Counter
-from functools import lru_cache
+from functools import lru_cache, partial
 
 #: The first and the last character of a script, and its tokens for each character.
 _SCRIPTS = (
@@ -55,9 +55,10 @@ def _of_line(line: str) -> int:
     words = line.split(" ")
     common = sum(map(_ENGLISH.__contains__, line.lower().split(" ")))
     english = common >= _ENGLISH_SHARE * len(words)
-    return math.ceil(
-        sum(_of_usual_word(w, english) if len(w) <= _USUAL_WORD else _of_word(w) for w in words)
-    )
+    of_usual = _OF_USUAL_WORD[english]
+    if max(map(len, words)) <= _USUAL_WORD:
+        return math.ceil(sum(map(of_usual, words)))
+    return math.ceil(sum(of_usual(w) if len(w) <= _USUAL_WORD else _of_word(w) for w in words))
 
 
 def _of_word(word: str, english: bool = False) -> float:
@@ -73,7 +74,10 @@ def _of_word(word: str, english: bool = False) -> float:
     return tokens
 
 
-_of_usual_word = lru_cache(maxsize=1 << 15)(_of_word)
+#: By whether the line is in English.
+_OF_USUAL_WORD = {
+    each: lru_cache(1 << 15)(partial(_of_word, english=each)) for each in (True, False)
+}
 
 
 def _of_piece(piece: str, english: bool) -> float:

@@ -15,7 +15,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from woodfrog import frame
@@ -28,6 +28,7 @@ NOTHING = "Nothing that is stored bears on this."
 NO_ROOM = "There are memories of this, but they did not fit."
 DEGRADED = "The search was degraded, so memories may be missing."
 
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _BREAKS = re.compile(r"\s*[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1b\x1f\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069]")
 # The start of the frame's tags, however it is spaced, or of a chat template's, as in `<|user|>`.
@@ -89,7 +90,9 @@ class Layout:
         cut_before, cut_after = content.text[:start].strip(), content.text[end:].strip()
         said = "… " * bool(cut_before) + said.strip() + " …" * bool(cut_after)
         label = " ".join(filter(None, (_name(record.id, _PLAIN_ID), speaker(record))))
-        line = _TAG.sub("&lt;", f"[{label}] " + _BREAKS.sub("\n> ", _CONTROLS.sub(" ", said)))
+        if not said.isprintable():
+            said = _BREAKS.sub("\n> ", _CONTROLS.sub(" ", said))
+        line = _TAG.sub("&lt;", f"[{label}] {said}")
         return Entry(record, passage, self._group(record), line, cost(line))
 
     def _group(self, record: Record) -> Group:
@@ -103,7 +106,7 @@ class Layout:
         return Group(day, record.namespace, content.thread, _TAG.sub("&lt;", " ".join(words)))
 
     def _day(self, moment: int) -> date:
-        utc = datetime.fromisoformat("1970-01-01T00:00Z") + timedelta(microseconds=moment)
+        utc = _EPOCH + timedelta(microseconds=moment)
         try:
             return utc.astimezone(self.zone).date()
         except OverflowError:  # the first or last day of the calendar

@@ -18,10 +18,13 @@ from woodfrog_memory.search.signals.evidence import Evidence
 from woodfrog_memory.text import passages
 from woodfrog_memory.text.passages import Passage
 
+# Measured. If no candidate is as relevant as the first figure, nothing is known. One that is below
+# the second is weak.
+_KNOWN, _WEAK = 0.2, 0.1
 #: The characters of a short excerpt. Measured, like the next two.
 EXCERPT = 300
 # A candidate's worth is e to the power of its score times this.
-_SHARPNESS = 2.0
+_SHARPNESS = 3.0
 # What the rest of a passage is worth, beside its excerpt.
 _REST = 0.15
 # Guessed: what the turn after a question is worth, beside the question.
@@ -51,6 +54,21 @@ class Offer(NamedTuple):
 def depth(budget: int) -> int:
     """How many candidates each leg of the search must find to fill a budget."""
     return min(budget // _TOKENS_PER_CANDIDATE + 1, _DEEPEST)
+
+
+def relevant(
+    ranking: Sequence[Scored], relevances: Mapping[int, float], least: float | None
+) -> list[Scored]:
+    """The candidates that bear on the query. `least` is the caller's own threshold, if any."""
+    if least:
+        return [each for each in ranking if relevances[each.key] >= least]
+    known = [place for place, each in enumerate(ranking) if relevances[each.key] >= _KNOWN]
+    if not known:
+        return []
+    # Relevance looks at a memory alone. The ranking also knows its neighbours, speaker and date, so
+    # a candidate that it puts above a relevant one is not weak.
+    rest = (each for each in ranking[known[-1] :] if relevances[each.key] >= _WEAK)
+    return [*ranking[: known[-1]], *rest]
 
 
 def offers(ranking: Sequence[Scored], evidence: Evidence, budget: int) -> list[Offer]:

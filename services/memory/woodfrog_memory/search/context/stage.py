@@ -17,9 +17,6 @@ from woodfrog_memory.text.passages import Passage
 
 # Guessed: how many of a thread's turns are its latest.
 _LATEST = 10
-# Measured. If no candidate is this relevant, nothing is known. If one is, the ranking is the better
-# judge of the others, and only those below the second figure are left out.
-_KNOWN, _WEAK = 0.2, 0.1
 
 
 def select(search: Search, view: View) -> Search:
@@ -28,9 +25,7 @@ def select(search: Search, view: View) -> Search:
     keys = [scored.key for scored in search.ranking]
     cosines = hits.window_cosines(search, view, keys)
     relevances = hits.relevances_of(search, keys, cosines)
-    known = max(relevances.values(), default=0) >= _KNOWN
-    least = query.min_relevance or (_WEAK if known else _KNOWN)
-    ranking = [scored for scored in search.ranking if relevances[scored.key] >= least]
+    ranking = packing.relevant(search.ranking, relevances, query.min_relevance)
     offers = packing.offers(ranking, search.evidence, query.budget)
 
     latest = turns.latest(view, query.thread, _LATEST) if query.thread else []
@@ -46,7 +41,9 @@ def select(search: Search, view: View) -> Search:
         return hits.passage_of(search, records[key].content.text, cosines.get(key))
 
     def find(record: Record, size: int) -> Passage:
-        return passages.narrow(record.content.text, whole(record.key), hits.weights(search), size)
+        if len(text := record.content.text) <= size:
+            return Passage(0, len(text))
+        return passages.narrow(text, whole(record.key), hits.weights(search), size)
 
     packer = packing.Packer(Layout(query.now.tzinfo, query.scope.children), records, find)
     entries = packer.pack(offers, latest, query.budget)
