@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from woodfrog import frame
 from woodfrog_memory.model.records import Content, Record
-from woodfrog_memory.search.context import layout
+from woodfrog_memory.search.context import layout, packing
+from woodfrog_memory.search.fusion import Scored
 from woodfrog_memory.text import token_count
 from woodfrog_memory.text.passages import Passage
 
@@ -48,6 +49,22 @@ def test_a_degraded_context_never_says_that_nothing_is_known():
 def test_the_least_budget_holds_every_notice():
     selection = layout.Selection([], frozenset([1]))
     assert layout.write(selection, frame.LEAST_BUDGET, degraded=True).tokens <= frame.LEAST_BUDGET
+
+
+@pytest.mark.parametrize(
+    ("relevances", "least", "kept"),
+    [
+        ([0.9, 0.15, 0.05], None, [0, 1]),
+        ([0.9, 0.05, 0.3, 0.05], None, [0, 1, 2]),
+        ([0.15, 0.15], None, []),
+        ([0.9, 0.05, 0.3], 0.25, [0, 2]),
+        ([0.15, 0.05], 0.1, [0]),
+    ],
+)
+def test_weak_hits_are_left_out_unless_they_outrank_a_relevant_one(relevances, least, kept):
+    ranking = [Scored(key, -key) for key in range(len(relevances))]
+    found = packing.relevant(ranking, dict(enumerate(relevances)), least)
+    assert [each.key for each in found] == kept
 
 
 # Each with the larger of its counts by OpenAI's `o200k_base` and `cl100k_base`.
