@@ -107,6 +107,12 @@ def test_settings_reach_the_services_as_they_were_written(tmp_path):
     assert read["backup_interval"] == 3600
 
 
+def test_quotas_reach_the_memory_service(tmp_path):
+    limits = {"memories": 50_000_000, "bytes": "2GB", "requests_per_second": 0.5}
+    quotas = loaded(template(tmp_path, settings={"quotas": {"Users/*": limits}}), "memory").quotas
+    assert dict(quotas["Users/*"]) == limits | {"bytes": 2_000_000_000}
+
+
 def test_pgvector_needs_nothing_but_the_ledger(tmp_path):
     objects = template(tmp_path, **REPLICATED, vectorIndex="pgvector", backup={"enabled": False})
     env = {each["name"]: each.get("value") for each in container(objects, "memory")["env"]}
@@ -164,6 +170,8 @@ def test_existing_secrets_and_claims_are_used_and_none_is_made(tmp_path):
         ({"embedder": {"livenessProbe": {}}}, "livenessProbe"),
         ({"settings": {"modle": "e5"}}, "modle"),
         ({"settings": {"provider_key": "s3cret"}}, "provider_key"),
+        ({"settings": {"quotas": {"acme": {"memorys": 1}}}}, "memorys"),
+        ({"settings": {"quotas": {"acme": {"bytes": "1Gi"}}}}, "bytes"),
         ({"backup": {"interval": "daily"}}, "interval"),
     ],
 )

@@ -12,6 +12,9 @@ image:
 # Any setting of docs/reference/settings.md that is no secret and has no value of its own below,
 # such as `model`, `quotas` or `extractor_url`.
 settings: {}
+#  quotas:
+#    acme: {memories: 1000000, bytes: 2GB, requests_per_second: 200}
+#    "users/*": {memories: 10000}
 # A Secret of settings that are secret, with keys such as WOODFROG_PROVIDER_KEY.
 settingsSecret: ""
 

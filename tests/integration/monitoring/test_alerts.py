@@ -91,6 +91,8 @@ BACKUP_FAILED = series("memory", "woodfrog_backup_failed")
 BACKUP_TIME = series("memory", "woodfrog_backup_last_success_time_seconds")
 BACKUP_INTERVAL = series("memory", "woodfrog_backup_interval_seconds")
 CONNECTIONS = series("memory", "woodfrog_connections", listener="grpc")
+QUOTA_USED = series("memory", "woodfrog_quota_used_ratio", rule="acme", resource="bytes")
+QUOTA_REFUSALS = series("memory", "woodfrog_quota_refusals_total", rule="acme", resource="bytes")
 ROOM = {series("memory", "woodfrog_connections_limit", listener="grpc"): always(100)}
 
 ONES = [*map(up, SERVICES), PHASE, SUPERVISOR_OK, CANARY_ON, CANARY_OK, TOKENS_OK]
@@ -211,6 +213,21 @@ CASES = {
     ),
     "a burst of push-back": Case(
         {handled("ResourceExhausted"): grows(during(10, 500))}, quiet="WritesPushedBack"
+    ),
+    "a tenant is nearly full": Case({QUOTA_USED: during(20, 0.95, 0.5)}, "QuotaNearlyFull"),
+    "a tenant makes room": Case({QUOTA_USED: during(10, 1, 0.8)}, quiet="QuotaNearlyFull"),
+    "a tenant keeps hitting its quota": Case(
+        dict.fromkeys([QUOTA_REFUSALS, handled("ResourceExhausted")], grows(during(70, 50))),
+        "QuotaRefusing",
+        quiet="WritesPushedBack",
+    ),
+    "push-back while a quota refuses": Case(
+        {
+            QUOTA_REFUSALS: grows(during(40, 10)),
+            handled("ResourceExhausted"): grows(during(40, 60)),
+        },
+        "WritesPushedBack",
+        quiet="QuotaRefusing",
     ),
     "rebuilds keep failing": Case({failing("index_build"): during(20)}, "IndexRebuildFailing"),
     "old indexes stay": Case({failing("index_cleanup"): during(20)}, "CleanupFailing"),

@@ -73,7 +73,7 @@ def trio(tmp_path_factory):
     with ExitStack() as held:
         provider = held.enter_context(ScriptedProvider())
         stack = held.enter_context(stacks(folder))()
-        stack.start_memory()
+        stack.start_memory(quotas='{"acme": {"memories": 100}}')
         supervised = Supervised(
             folder,
             port=stack.port,

@@ -188,10 +188,12 @@ spec:
             summary: Erased memories are still in the files of {{ $labels.instance }}.
             runbook_url: docs/operations/runbook.md#woodfrogerasureunfinished
 
+        # A quota's refusals have the same code, and are no sign of overload.
         - alert: WoodfrogWritesPushedBack
           expr: |
             sum by (job, instance) (
               rate(grpc_server_handled_total{job="woodfrog-memory", grpc_code="ResourceExhausted"}[5m])
+              or -rate(woodfrog_quota_refusals_total[5m])
             )
             > 0.1 * sum by (job, instance) (rate(grpc_server_handled_total{job="woodfrog-memory"}[5m]))
           for: 30m
@@ -200,6 +202,24 @@ spec:
           annotations:
             summary: "{{ $labels.instance }} turns away over a tenth of its calls as overloaded."
             runbook_url: docs/operations/runbook.md#woodfrogwritespushedback
+
+        - alert: WoodfrogQuotaNearlyFull
+          expr: max by (rule, resource) (woodfrog_quota_used_ratio) >= 0.9
+          for: 15m
+          labels:
+            severity: ticket
+          annotations:
+            summary: "A quota of {{ $labels.rule }} has under a tenth of its {{ $labels.resource }} left."
+            runbook_url: docs/operations/runbook.md#woodfrogquotanearlyfull
+
+        - alert: WoodfrogQuotaRefusing
+          expr: sum by (rule, resource) (rate(woodfrog_quota_refusals_total[5m])) > 0
+          for: 1h
+          labels:
+            severity: ticket
+          annotations:
+            summary: "A quota of {{ $labels.rule }} keeps refusing requests, for its {{ $labels.resource }}."
+            runbook_url: docs/operations/runbook.md#woodfrogquotarefusing
 
         # Until it can, it refuses every token in that file.
         - alert: WoodfrogTokenFileUnreadable

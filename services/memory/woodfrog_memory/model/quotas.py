@@ -42,7 +42,7 @@ def use_of(record: Record | None) -> Use:
     texts = (
         value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for value, empty in values
-        if value != empty
+        if value and value != empty
     )
     return Use(1, sum(len(text.encode()) for text in texts))
 
