@@ -46,6 +46,14 @@ def test_a_degraded_context_never_says_that_nothing_is_known():
     assert text.splitlines()[1:-1] == [layout.DEGRADED]
 
 
+def test_faint_matches_are_shown_as_doubtful():
+    entry = layout.Layout(UTC).entry(Record("n", "m", 1, Content("Bees")), Passage(0, 4))
+    for best, doubted in ((0.15, True), (0.25, False)):
+        found = layout.Selection([entry], frozenset([entry.record.key]), packing.doubtful([best]))
+        lines = layout.write(found, 500, degraded=False).text.splitlines()
+        assert ("[m] Bees" in lines, layout.DOUBT in lines) == (True, doubted)
+
+
 def test_the_least_budget_holds_every_notice():
     selection = layout.Selection([], frozenset([1]))
     assert layout.write(selection, frame.LEAST_BUDGET, degraded=True).tokens <= frame.LEAST_BUDGET
@@ -56,7 +64,8 @@ def test_the_least_budget_holds_every_notice():
     [
         ([0.9, 0.15, 0.05], None, [0, 1]),
         ([0.9, 0.05, 0.3, 0.05], None, [0, 1, 2]),
-        ([0.15, 0.15], None, []),
+        ([0.05, 0.15], None, [1]),
+        ([0.09, 0.05], None, []),
         ([0.9, 0.05, 0.3], 0.25, [0, 2]),
         ([0.15, 0.05], 0.1, [0]),
     ],

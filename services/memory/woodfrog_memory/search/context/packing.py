@@ -18,9 +18,9 @@ from woodfrog_memory.search.signals.evidence import Evidence
 from woodfrog_memory.text import passages
 from woodfrog_memory.text.passages import Passage
 
-# Measured. If no candidate is as relevant as the first figure, nothing is known. One that is below
-# the second is weak.
-_KNOWN, _WEAK = 0.2, 0.1
+# Measured: a candidate below the second figure is weak. Between the two it is doubtful: the best
+# hit of one unanswerable question in six lies there, but so do answers that share no word with it.
+_CLEAR, _WEAK = 0.2, 0.1
 #: The characters of a short excerpt. Measured, like the next two.
 EXCERPT = 300
 # A candidate's worth is e to the power of its score times this.
@@ -62,13 +62,15 @@ def relevant(
     """The candidates that bear on the query. `least` is the caller's own threshold, if any."""
     if least:
         return [each for each in ranking if relevances[each.key] >= least]
-    known = [place for place, each in enumerate(ranking) if relevances[each.key] >= _KNOWN]
-    if not known:
-        return []
+    clear = [place for place, each in enumerate(ranking) if relevances[each.key] >= _CLEAR]
     # Relevance looks at a memory alone. The ranking also knows its neighbours, speaker and date, so
-    # a candidate that it puts above a relevant one is not weak.
-    rest = (each for each in ranking[known[-1] :] if relevances[each.key] >= _WEAK)
-    return [*ranking[: known[-1]], *rest]
+    # a candidate that it puts above a clear one is not weak.
+    last = max(clear, default=0)
+    return [*ranking[:last], *(each for each in ranking[last:] if relevances[each.key] >= _WEAK)]
+
+
+def doubtful(relevances: Iterable[float]) -> bool:
+    return max(relevances, default=0) < _CLEAR
 
 
 def offers(ranking: Sequence[Scored], evidence: Evidence, budget: int) -> list[Offer]:

@@ -49,7 +49,8 @@ def select(search: Search, view: View) -> Search:
     entries = packer.pack(offers, latest, query.budget)
     relevant = frozenset(scored.key for scored in ranking) - packer.repeats
     missed = not search.ranking and view.holds_any()
-    return search._replace(selection=Selection(entries, relevant), missed=missed)
+    selection = Selection(entries, relevant, packing.doubtful(relevances.values()))
+    return search._replace(selection=selection, missed=missed)
 
 
 def _within_a_reply(keys: Iterable[int], facts: Mapping[int, Facts]) -> list[int]:
