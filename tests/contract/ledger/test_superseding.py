@@ -203,6 +203,22 @@ def test_many_predecessors_are_left_out_before_the_limit(ana, mode):
     assert ana.homes(mode=mode, limit=1) == ["porto"]
 
 
+@pytest.mark.slow
+def test_so_they_are_in_a_namespace_too_large_for_a_copy_or_for_reading_every_term(ana):
+    old = {"text": "Ana lives near home", "valid_until": MARCH}
+    for batch in [old], [old], [old | {"valid_until": None, "text": "Ben lives near home"}]:
+        ana.add_many(batch * 1000, wait=True)
+    ana.add_many([{"text": "Ben lives far away"}] * 1000, wait=True)
+    ana.add("Ana lives near home now", id="now", tags=["new"])
+    for mode in MODES:
+        search = partial(ana.search, "Ana lives near home", mode=mode)
+        found = search(limit=40).hits
+        assert (found[0].memory.id, len(found)) == ("now", 40)
+        assert not any(hit.memory.valid_until for hit in found)
+        assert ids(search(filter={"tags": {"$ne": "old"}}, limit=1)) == ["now"]
+        assert search(include_superseded=True, limit=1).hits[0].memory.valid_until == MARCH
+
+
 def test_a_timeline_keeps_the_nearest_goes_past_deleted_ones_and_says_when_it_is_cut(ana):
     ana.move("Braga", APRIL)
     ana.move("Faro", MAY, "porto", "braga")

@@ -24,6 +24,8 @@ _memory = _memories.c
 
 # Guessed: listing and scoring this many memories costs about as much as asking the indexes twice.
 _FEW = 1000
+# Guessed: an index is slow to give many more matches than this.
+_MOST_ENDED = 4000
 
 
 def by_key(view: View, keys: Collection[int]) -> dict[int, Facts]:
@@ -104,6 +106,17 @@ def vectors_in_scope(view: View, generation: int) -> list[int]:
     return list(view.run(query.where(_vectors.c.generation + 0 == generation)).scalars())
 
 
+def ended(view: View) -> list[int]:
+    """The keys of memories in the view's namespaces that ended too early to be in its scope."""
+    # With a copy, checking every match is quicker than this query.
+    return [] if view.copy else list(view.run(_ENDED).scalars().all())
+
+
+def ended_vectors(view: View, generation: int) -> Sequence[int]:
+    keys = ended(view)
+    return view.run(_VECTOR_KEYS, keys=keys, generation=generation).scalars().all() if keys else ()
+
+
 def few_in_scope(view: View, generation: int) -> Few | None:
     """All the memories in scope, if an index shows quickly that the filter leaves few."""
     if view.copy or view.documents <= _FEW or not view.is_narrow(_FEW):
@@ -164,6 +177,11 @@ _WINDOWS = sa.select(_vectors.c.memory_key, _vectors.c.windows, _vectors.c.data)
 )
 _VECTOR_KEYS = _WINDOWS.with_only_columns(_vectors.c.key)
 _BY_KEY = _in_scope(sa.select(*_FACTS).where(among_parameter(_memory.key, "keys")))
+_ENDED = (
+    sa.select(_memory.key)
+    .where(reads.IN_NAMESPACES, _memory.valid_until <= sa.bindparam("holding_at"))
+    .limit(_MOST_ENDED)
+)
 _OWNERS = sa.select(_vectors.c.key, _vectors.c.memory_key).where(
     among_parameter(_vectors.c.key, "keys")
 )

@@ -69,6 +69,12 @@ class Matches:
         kept = np.isin(self.keys, keys)
         return Matches(self.keys[kept], self.scores[kept], self.by_term)
 
+    def without(self, keys: Sequence[int]) -> "Matches":
+        if not keys:
+            return self
+        kept = np.isin(self.keys, keys, invert=True)
+        return Matches(self.keys[kept], self.scores[kept], self.by_term, self.complete)
+
     def plus(self, common: "Matches") -> "Matches":
         """Add what some of these memories score for further terms."""
         scores = self.scores.copy()

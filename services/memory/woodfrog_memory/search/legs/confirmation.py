@@ -5,6 +5,9 @@ has the ledger check those, which is enough for a broad filter. If too few pass,
 with a longer list. If that fails too, the filter is narrow: the ledger lists all that the filter
 allows, and the index is asked for the best among those. A search starts with that last step if
 an index of the ledger has already shown that the filter is narrow.
+
+A fact's predecessors match as well as the fact, and can fill every try. So once the first has
+failed, a leg passes over the memories that have ended, which the ledger can list quickly.
 """
 
 from collections.abc import Mapping

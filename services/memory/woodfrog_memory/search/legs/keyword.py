@@ -1,6 +1,6 @@
 """The keyword leg: the memories in scope that match the query's terms best, by BM25."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from woodfrog_memory.ledger.lookup.keyword_table import LENGTH_BITS
 from woodfrog_memory.ledger.lookup.keywords import Postings
@@ -46,17 +46,33 @@ def find(
     if among is not None:
         found = matches.among(among).best(depth)
         return confirmation.leg_of(found, _check(view, found), depth), matches.by_term
+    for tried, count in _tries(view, wanted, depth, matches, readings):
+        passed = _check(view, found := tried.best(count))
+        if len(passed) >= depth or (tried.complete and len(found) < count):
+            break
+    return confirmation.leg_of(found, passed, depth), tried.by_term
+
+
+def _tries(
+    view: View,
+    wanted: Sequence[str],
+    depth: int,
+    matches: bm25.Matches,
+    readings: Sequence[slips.Reading],
+) -> Iterator[tuple[bm25.Matches, int]]:
+    """Ever more thorough matches, each with how many of its best to check."""
+    first, second = confirmation.try_sizes(depth)
+    count = first if matches.complete else 2 * depth
+    yield matches, count
+    if ended := candidates.ended(view):
+        if not matches.complete:
+            matches = slips.added(view, _score_likely(view, wanted, depth, ended), readings)
+        yield (matches := matches.without(ended)), count
     if not matches.complete:
-        found = matches.best(2 * depth)
-        if len(passed := _check(view, found)) >= depth:
-            return confirmation.leg_of(found, passed, depth), matches.by_term
-        matches = slips.added(view, _score_all(view, wanted), readings)
-    for count in confirmation.try_sizes(depth):
-        found = matches.best(count)
-        if confirmation.is_enough(found, passed := _check(view, found), count, depth):
-            return confirmation.leg_of(found, passed, depth), matches.by_term
-    found = matches.among(view.keys()).best(depth)
-    return confirmation.leg_of(found, _check(view, found), depth), matches.by_term
+        matches = slips.added(view, _score_all(view, wanted), readings).without(ended)
+        yield matches, first
+    yield matches, second
+    yield matches.among(view.keys()), depth
 
 
 def _without_absent_guesses(view: View, wanted: list[str], query: str) -> list[str]:
@@ -71,7 +87,9 @@ def _without_absent_guesses(view: View, wanted: list[str], query: str) -> list[s
     return [term for term in wanted if term not in absent] or wanted
 
 
-def _score_likely(view: View, wanted: Sequence[str], depth: int) -> bm25.Matches:
+def _score_likely(
+    view: View, wanted: Sequence[str], depth: int, ended: Sequence[int] = ()
+) -> bm25.Matches:
     """Score the memories that are likely to be among the best `depth`.
 
     Common terms weigh least and cost most to read. So in a large scope the rarer terms choose a
@@ -85,7 +103,7 @@ def _score_likely(view: View, wanted: Sequence[str], depth: int) -> bm25.Matches
     matches = _score(view, rare, postings.in_namespaces(view, rare))
     if not common:
         return matches
-    shortlist = [key for key, _ in matches.best(_SHORTLIST * depth)]
+    shortlist = [key for key, _ in matches.without(ended).best(_SHORTLIST * depth)]
     found = postings.in_memories(view, shortlist, list(common))
     return matches.plus(_score(view, list(common), found, list(common.values())))
 

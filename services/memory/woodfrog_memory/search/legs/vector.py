@@ -23,6 +23,8 @@ class _Try:
     count: int
     #: On the last try, the vector keys of all that is in scope.
     among: Sequence[int] | None = None
+    #: Vector keys to pass over. The index is asked for that many more.
+    ended: frozenset[int] = frozenset()
 
 
 async def find(
@@ -42,11 +44,16 @@ async def find(
     first, second = confirmation.try_sizes(depth)
 
     def check(view: View, asked: _Try, found: Ranked) -> T | _Try:
+        found = [match for match in found if match[0] not in asked.ended][: asked.count]
         passed = candidates.by_vector(view, [key for key, _ in found])
         if asked.among is not None or confirmation.is_enough(found, passed, asked.count, depth):
             return then(view, confirmation.leg_of(found, passed, depth))
+        if asked == _Try(first):
+            ended = frozenset(candidates.ended_vectors(view, source.generation))
+            if not ended.isdisjoint(key for key, _ in found):
+                return _Try(first, ended=ended)
         if asked.count == first:
-            return _Try(second)
+            return _Try(second, ended=asked.ended)
         if every := candidates.vectors_in_scope(view, source.generation):
             return _Try(depth, every)
         return then(view, Leg())
@@ -55,8 +62,9 @@ async def find(
         return await snapshots.read(source.database, scope, then, Leg())
     outcome: T | _Try = _Try(first) if among is None else _Try(depth, among)
     while isinstance(asked := outcome, _Try):
+        count = asked.count + len(asked.ended)
         try:
-            found = await source.nearest(vector, scope.namespace_keys, asked.count, asked.among)
+            found = await source.nearest(vector, scope.namespace_keys, count, asked.among)
         except WoodfrogError as error:
             return await snapshots.read(source.database, scope, then, Leg(error=error))
         outcome = await snapshots.read(source.database, scope, check, asked, found)
