@@ -170,24 +170,24 @@ async def _preview(
             raise Reason.LIMIT_EXCEEDED.error(
                 f"only texts of up to {chunks.CHUNK_CHARACTERS:,} characters can be checked"
             )
-        (preview.windows,) = await link.embed(
-            [text], model, urgent=True, limit=limit, caller=deadline
+        source = IndexSource(service.database, active, deadline)
+        scope = Scope(
+            draft.namespace,
+            space=draft.content.space,
+            tenant=caller.tenant(draft.namespace),
+            holding_at=records.now(),
+        )
+        (preview.windows,), copied = await asyncio.gather(
+            link.embed([text], model, urgent=True, limit=limit, caller=deadline),
+            similar.prepare(source, scope, service.copies),
         )
         if preview.windows is None:
             raise Reason.TEXT_REJECTED.error(Reason.TEXT_REJECTED.meaning)
-        with suppress(TimeoutError):  # an index that is still behind makes the check incomplete
-            await asyncio.wait_for(active.index.catch_up(), deadline.shrink(limit))
+        if not copied:
+            with suppress(TimeoutError):  # an index that is still behind makes the check incomplete
+                await asyncio.wait_for(active.index.catch_up(), deadline.shrink(limit))
         preview.similar, complete = await similar.find(
-            IndexSource(service.database, active, deadline),
-            Scope(
-                draft.namespace,
-                space=draft.content.space,
-                tenant=caller.tenant(draft.namespace),
-                holding_at=records.now(),
-            ),
-            text,
-            preview.windows,
-            threshold,
+            source, scope, text, preview.windows, threshold, service.copies if copied else None
         )
         preview.duplicates = {m.key for m, score in preview.similar if reaches(score, threshold)}
         if not complete:

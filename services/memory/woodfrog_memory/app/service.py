@@ -37,7 +37,7 @@ class Service:
         self.writer = Writer(database, settings, self.spaces, indexer)
         self.quotas = Quotas(database, settings)
         refresh = KeywordRefresh(database)
-        copies = Copies(settings.search_cache_megabytes * 1_000_000)
+        self.copies = copies = Copies(settings.search_cache_megabytes * 1_000_000)
         self._workers = SearchWorkers(settings)
         self.searcher = Searcher(database, settings, self.spaces, refresh, copies, self._workers)
         self.extractor = Extractor(database, settings, self.searcher, self.spaces.wake)

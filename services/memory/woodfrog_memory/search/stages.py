@@ -5,7 +5,7 @@ from woodfrog_memory.ledger.embeddings import coverage
 from woodfrog_memory.ledger.reading import candidates
 from woodfrog_memory.ledger.reading.reads import View
 from woodfrog_memory.search import diversity
-from woodfrog_memory.search.legs import keyword
+from woodfrog_memory.search.legs import keyword, vector
 from woodfrog_memory.search.legs.confirmation import Leg
 from woodfrog_memory.search.state import Search
 from woodfrog_memory.text import periods, terms
@@ -57,12 +57,11 @@ def add_vector_leg(search: Search, view: View, leg: Leg) -> Search:
 
 
 def scan_copy(search: Search, view: View) -> Search:
-    """The vector leg of a small scope, which compares the query with every memory in its copy."""
+    """Add the vector leg of a scope that has a copy."""
     if view.copy is None or search.vector is None:
         return search
-    ranked = view.copy.nearest(search.vector, search.depth)
-    facts = view.copy.by_key([key for key, _ in ranked])
-    return search._replace(vector_leg=ranked, facts={**search.facts, **facts})
+    leg = vector.scan(view.copy, search.vector, search.depth)
+    return search._replace(vector_leg=leg.ranked, facts={**search.facts, **leg.facts})
 
 
 def diversify(search: Search, view: View) -> Search:

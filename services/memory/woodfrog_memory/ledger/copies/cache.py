@@ -64,7 +64,8 @@ class Copies:
             return
         head, copy = commits.head(view.connection, 0), entry.copy if entry else None
         if not entry or entry.head != head:
-            earlier = copy if entry and entry.head and entry.head.epoch == head.epoch else None
+            same_epoch = entry and entry.head and entry.head.epoch == head.epoch
+            earlier = copy if copy and same_epoch else Copy.empty()
             copy = loading.load(view, generation, earlier, room - _ENTRY_BYTES)
         self._keep(name, _Entry(time.monotonic(), head, copy))
         if copy:

@@ -29,7 +29,7 @@ class InScope:
         self._copy, self.longest = copy, copy.longest
         holds = (copy.expire_times > now) & (copy.end_times > holding_at)
         holds &= copy.moments <= begun_by
-        wanted = holds if copy.space_names == {space} else holds & (copy.spaces == space)
+        wanted = holds & (copy.spaces == hash(space))
         if passing is not None:
             passed = np.zeros_like(wanted)
             passed[[copy.rows[key] for key in passing]] = True
@@ -37,7 +37,7 @@ class InScope:
         # By row. A neighbour need only hold, but a candidate must be wanted.
         self._holds, self._wanted = holds.tolist(), wanted.tolist()
         self._searchable = np.flatnonzero(wanted[copy.embedded])
-        self.all_embedded = len(copy.embedded) == len(copy.items)
+        self.all_embedded = len(copy.embedded) == len(copy.keys)
 
     def nearest(self, vector: Windows, count: int) -> Ranked:
         """The closest memories by key, best first. Of two that are as close, the older is first."""
@@ -60,11 +60,11 @@ class InScope:
         return any(self._wanted)
 
     def by_key(self, keys: Collection[int]) -> dict[int, Facts]:
-        items, rows, wanted = self._copy.items, self._copy.rows, self._wanted
-        return {key: items[rows[key]].facts for key in keys if key in rows and wanted[rows[key]]}
+        facts, rows, wanted = self._copy.facts, self._copy.rows, self._wanted
+        return {key: facts[rows[key]] for key in keys if key in rows and wanted[rows[key]]}
 
     def records(self, keys: Collection[int]) -> dict[int, Record]:
-        return {key: self._copy.items[row].record for key, row in self._rows(keys)}
+        return {key: self._copy.records[row] for key, row in self._rows(keys)}
 
     def windows(self, keys: Collection[int]) -> dict[int, Windows]:
         found = ((key, self._copy.windows(row)) for key, row in self._rows(keys))
@@ -73,26 +73,26 @@ class InScope:
     def neighbours(
         self, keys: Collection[int], distances: Sequence[int]
     ) -> dict[int, Sequence[int | None]]:
-        all_keys, reach = self._copy.keys, max(map(abs, distances))
+        copy, reach = self._copy, max(map(abs, distances))
         found: dict[int, Sequence[int | None]] = {}
         for key, row in self._rows(keys):
             near: list[int | None] = [None] * (2 * reach + 1)
-            for step in (-1, +1):
-                for far, other in enumerate(self._beside(row, step, reach), 1):
-                    near[step * far] = all_keys[other]
+            for side, links in ((-1, copy.before), (+1, copy.after)):
+                for far, other in enumerate(self._beside(row, links, reach), 1):
+                    near[side * far] = copy.keys[other]
             found[key] = [near[distance] for distance in distances]
         return found
 
     def around(self, key: int, count: int) -> tuple[list[Record], list[Record]]:
-        items, row = self._copy.items, self._copy.rows[key]
-        before, after = self._beside(row, -1, count)[::-1], self._beside(row, +1, count)
-        return [items[each].record for each in before], [items[each].record for each in after]
+        copy, row = self._copy, self._copy.rows[key]
+        before, after = (self._beside(row, links, count) for links in (copy.before, copy.after))
+        return [copy.records[each] for each in before[::-1]], [copy.records[each] for each in after]
 
     def latest_turns(self, thread: str, count: int) -> list[int]:
         turns = (
-            item.facts.key
-            for item, wanted in zip(self._copy.items[::-1], self._wanted[::-1], strict=True)
-            if wanted and item.facts.thread == thread and item.facts.role != "system"
+            facts.key
+            for facts, wanted in zip(self._copy.facts[::-1], self._wanted[::-1], strict=True)
+            if wanted and facts.thread == thread and facts.role != "system"
         )
         return list(islice(turns, count))
 
@@ -100,10 +100,10 @@ class InScope:
         rows = self._copy.rows
         return ((key, rows[key]) for key in keys if key in rows)
 
-    def _beside(self, row: int, step: int, count: int) -> list[int]:
+    def _beside(self, row: int, links: Sequence[int], count: int) -> list[int]:
         """The nearest rows that hold on one side of a row in its thread, nearest first."""
-        (thread, place), found = self._copy.threads[row], list[int]()
-        while len(found) < count and 0 <= (place := place + step) < len(thread):
-            if self._holds[thread[place]]:
-                found.append(thread[place])
+        found: list[int] = []
+        while len(found) < count and (row := links[row]) >= 0:
+            if self._holds[row]:
+                found.append(row)
         return found

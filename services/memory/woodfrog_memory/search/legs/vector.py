@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from woodfrog.errors import WoodfrogError
+from woodfrog_memory.ledger.copies.in_scope import InScope
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.ledger.reading import candidates, snapshots
 from woodfrog_memory.ledger.reading.reads import View
@@ -25,6 +26,12 @@ class _Try:
     among: Sequence[int] | None = None
     #: Vector keys to pass over. The index is asked for that many more.
     ended: frozenset[int] = frozenset()
+
+
+def scan(copy: InScope, vector: Windows, depth: int) -> Leg:
+    """The leg of a small scope, which compares the vector with every memory in its copy."""
+    ranked = copy.nearest(vector, depth)
+    return Leg(ranked, copy.by_key([key for key, _ in ranked]))
 
 
 async def find(
