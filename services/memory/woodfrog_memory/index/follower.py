@@ -19,18 +19,22 @@ class Follower:
         self, live: LiveBuild, space: str, *, only_writer: bool, on_erasure: Callable[[], None]
     ) -> None:
         self._live, self._on_erasure = live, on_erasure
-        self._waiters: set[asyncio.Event] = set()
+        # Each with the change that it waits for.
+        self._waiters: dict[asyncio.Event, float] = {}
         interval = _POLL_SQLITE_SECONDS if only_writer else _POLL_SHARED_SECONDS
         self.job = Job("index_follow", lambda: live.while_live(self._step), interval, space)
 
-    async def catch_up(self) -> None:
-        """Wait for a step that begins after this call, or for `release_waiters`."""
-        self._waiters.add(applied := asyncio.Event())
+    async def catch_up(self, enough: float) -> None:
+        """Wait for a step that begins after this call, or for `release_waiters`.
+
+        A step that is under way will do too, if it reaches the change numbered `enough`.
+        """
+        self._waiters[applied := asyncio.Event()] = enough
         self.job.wake.set()
         try:
             await applied.wait()
         finally:
-            self._waiters.discard(applied)
+            del self._waiters[applied]
 
     def release_waiters(self) -> None:
         """End every `catch_up`, because the index is unavailable."""
@@ -47,6 +51,7 @@ class Follower:
         if build.holds_erased:
             self._on_erasure()
         _release(waiting)
+        _release(waiter for waiter, enough in self._waiters.items() if build.position >= enough)
         return DONE
 
 

@@ -7,6 +7,7 @@ damage.
 """
 
 import asyncio
+import math
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -110,10 +111,13 @@ class GenerationIndex:
         """The change log has grown."""
         self._follower.job.wake.set()
 
-    async def catch_up(self) -> None:
-        """Wait until all that is committed now is applied, unless the index is unavailable."""
-        if self.outage is None and not self._closed:
-            await self._follower.catch_up()
+    async def catch_up(self, enough: float = math.inf) -> None:
+        """Wait until all that is committed now is applied, unless the index is unavailable.
+
+        It may return sooner, once the change numbered `enough` is applied.
+        """
+        if self.outage is None and not self._closed and (self.position or 0) < enough:
+            await self._follower.catch_up(enough)
 
     async def search(
         self,

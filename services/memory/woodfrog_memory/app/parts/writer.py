@@ -129,7 +129,7 @@ class Writer:
             if found.embedded:
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(give_up):
-                        await active.index.catch_up()
+                        await active.index.catch_up(found.last_change)
                 return (active.position or 0) >= found.last_change
             link = active.link()
             if not (found.waiting and link) or link.rate_limited or loop.time() + pause > give_up:

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from woodfrog_memory.ledger import schema
 from woodfrog_memory.ledger.embeddings import vectors
-from woodfrog_memory.ledger.sql import among
+from woodfrog_memory.ledger.sql import among, among_parameter
 from woodfrog_memory.model import records
 
 #: Stored in place of an incarnation when the connection broke during the attempt.
@@ -99,11 +99,7 @@ def enqueue_space(connection: sa.Connection, generation: int, space: str, at: in
 
 def has_work(connection: sa.Connection, generation: int) -> bool:
     """Whether a claim might get anything. Asking first saves an idle ledger a write."""
-    due = _row.not_before <= records.now()
-    states = _row.state.in_([*PENDING, State.REJECTED])
-    return bool(
-        connection.scalar(sa.select(sa.exists().where(_row.generation == generation, states, due)))
-    )
+    return bool(connection.scalar(_HAS_WORK, {"generation": generation, "now": records.now()}))
 
 
 def any_pending(connection: sa.Connection, generation: int) -> bool:
@@ -206,11 +202,9 @@ def finish(
 
     A text whose memory has since changed, gone, or been embedded by another worker is skipped.
     """
-    query = sa.select(_row.memory_key, _row.text_hash, _row.namespace_key)
-    query = query.where(_these(generation, [text.memory_key for text, _ in results]))
-    wanted = {
-        (key, text_hash): namespace for key, text_hash, namespace in connection.execute(query)
-    }
+    keys = [text.memory_key for text, _ in results]
+    waiting = connection.execute(_WAITING, {"generation": generation, "keys": keys})
+    wanted = {(key, text_hash): namespace for key, text_hash, namespace in waiting}
     done, rejected = [], []
     for text, windows in results:
         if (namespace_key := wanted.get((text.memory_key, text.text_hash))) is None:
@@ -222,10 +216,25 @@ def finish(
     if rejected:
         aside = {"state": State.REJECTED, "sent_to": None, "not_before": retry_time}
         connection.execute(_table.update().where(_these(generation, rejected)).values(aside))
-    connection.execute(_table.delete().where(_these(generation, [row[1] for row in done])))
+    connection.execute(_DELETE, {"generation": generation, "keys": [row[1] for row in done]})
     vectors.add(connection, done)
 
 
 def _these(generation: int, keys: Sequence[int]) -> sa.ColumnElement[bool]:
     # The `+ 0` steers SQLite to the primary key, away from scanning the generation.
     return sa.and_(among(_row.memory_key, keys), _row.generation + 0 == generation)
+
+
+# Every single add runs these, and building a statement costs more than running it.
+_THESE = sa.and_(
+    among_parameter(_row.memory_key, "keys"), _row.generation + 0 == sa.bindparam("generation")
+)
+_WAITING = sa.select(_row.memory_key, _row.text_hash, _row.namespace_key).where(_THESE)
+_DELETE = _table.delete().where(_THESE)
+_HAS_WORK = sa.select(
+    sa.exists().where(
+        _row.generation == sa.bindparam("generation"),
+        _row.state.in_([sa.literal_column(f"'{state}'") for state in (*PENDING, State.REJECTED)]),
+        _row.not_before <= sa.bindparam("now"),
+    )
+)

@@ -86,10 +86,7 @@ def embedded(
     connection: sa.Connection, generation: int, keys: Collection[int]
 ) -> tuple[bool, bool]:
     """Whether all of these memories have vectors, and whether any is still waiting for its own."""
-    count = sa.select(sa.func.count()).where(
-        among(_vectors.c.memory_key, keys), _vectors.c.generation + 0 == generation
-    )
-    if connection.scalar(count) == len(keys):
+    if connection.scalar(_EMBEDDED, {"keys": keys, "generation": generation}) == len(keys):
         return True, False
     states = sa.select(_backlog.c.state).where(
         among(_backlog.c.memory_key, keys), _backlog.c.generation + 0 == generation
@@ -121,6 +118,10 @@ def _matching(view: View, statement: Statement, memory_key: sa.ColumnElement[int
     return view.filtered(joined.where(reads.visible(_memories.c)), finding=False)
 
 
+_EMBEDDED = sa.select(sa.func.count()).where(
+    among_parameter(_vectors.c.memory_key, "keys"),
+    _vectors.c.generation + 0 == sa.bindparam("generation"),
+)
 # Both give rows of a state, a count of memories, and when the oldest of those began to wait.
 _WAITING: Statement = (
     sa.select(_backlog.c.state, sa.func.count(), sa.func.min(_backlog.c.since))
