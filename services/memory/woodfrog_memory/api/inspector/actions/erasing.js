@@ -63,7 +63,8 @@ export function eraseNamespaceDialog(namespace) {
       h("strong", `${counted(request.expected_count)} will go, with every version. `),
       others > 0 &&
         `So will ${counted(others, "other record")}, such as deleted memories and entities. `,
-      remaining_below > 0 && `In the namespaces below it, ${counted(remaining_below, "record")} will stay. `,
+      remaining_below > 0 &&
+        `In the namespaces below it, ${counted(remaining_below, "record")} will stay. `,
       FINAL,
     ]);
   });

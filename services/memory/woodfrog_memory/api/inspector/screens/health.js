@@ -100,11 +100,7 @@ function backlog({ pending }) {
 
 function backup(run) {
   if (!run)
-    return figure("Last backup", "None reported", [
-      "Make one with ",
-      h("code", "woodfrog backup"),
-      ".",
-    ]);
+    return figure("Last backup", "None", ["Make one with ", h("code", "woodfrog backup"), "."]);
   const state = { running: badge("info", "Running"), error: badge("bad", "The latest failed") }[
     run.state
   ];

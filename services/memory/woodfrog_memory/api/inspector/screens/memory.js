@@ -14,6 +14,8 @@ import { region } from "../parts/region.js";
 import { button, facts, notice, section, stored } from "../parts/widgets.js";
 
 const VERSIONS_AT_FIRST = 20;
+// A longer text scrolls by itself, so that its buttons stay in sight.
+const LONG = 1500;
 const MOST_LINKED = 50;
 
 export function memory({ ns: namespace, id }) {
@@ -40,7 +42,9 @@ export function memory({ ns: namespace, id }) {
         h(
           "article.card.subject",
           { "aria-label": "The memory" },
-          stored(now.text),
+          now.text.length > LONG
+            ? h("div.long", { tabindex: 0 }, stored(now.text))
+            : stored(now.text),
           actions(now, history),
         ),
         sources.length > 0 && section("Made from", memoryList(sources, namespace)),

@@ -128,6 +128,8 @@ function excerpt({ memory, passage }, query) {
 /** Emphasises the query's words. This only guides the eye: the service also stems them. */
 function emphasised(text, query) {
   const pieces = (whole) => whole.split(/([\p{L}\p{N}\p{M}]{3,})/u);
-  const wanted = new Set(pieces(query.toLowerCase()).filter((piece, at) => at % 2 && !COMMON_WORDS.test(piece)));
+  const wanted = new Set(
+    pieces(query.toLowerCase()).filter((piece, at) => at % 2 && !COMMON_WORDS.test(piece)),
+  );
   return pieces(text).map((piece) => (wanted.has(piece.toLowerCase()) ? h("b", piece) : piece));
 }

@@ -3,6 +3,7 @@
 import { current, go, link } from "../core/address.js";
 import { call, identity } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { health, pulse } from "../core/pulse.js";
 import { number } from "../core/words.js";
 import { icon } from "../parts/icons.js";
 import { region } from "../parts/region.js";
@@ -11,6 +12,7 @@ import { SCREENS } from "../screens/index.js";
 // Guessed: a store with a namespace for each user must not fill the page or slow it.
 const MOST_LOADED = 10_000;
 const MOST_IN_A_BRANCH = 100;
+const MOST_FOLLOWED = 1000;
 const OPEN_UP_TO = 30;
 
 const listing = (more, signal) =>
@@ -59,7 +61,7 @@ function grow(namespaces) {
 export function namespaceTree() {
   const toggled = new Map();
   let [loaded, chosen] = [{ all: [], partial: false }, null];
-  const list = h("div");
+  let list = h("div");
   const box = h("input", {
     type: "search",
     placeholder: "Find a namespace",
@@ -150,7 +152,17 @@ export function namespaceTree() {
 
   const tree = region(async (signal) => {
     loaded = await loadAll(signal);
+    list = h("div");
     return draw();
+  });
+
+  // The counts follow what agents write, unless there are so many namespaces that this would cost.
+  let total = health.status?.memory_count;
+  pulse.addEventListener("beat", () => {
+    const before = total;
+    total = health.status?.memory_count;
+    const cheap = tree.isConnected && loaded.all.length <= MOST_FOLLOWED;
+    if (cheap && before !== undefined && total !== before) tree.reload({ quietly: true });
   });
   return {
     element: h("nav.tree", { "aria-label": "Namespaces" }, h("form", { onsubmit }, box), tree),
