@@ -14,7 +14,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 export PYTHON
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-all test-deploy soak bench bench-runtimes bench-scale bench-replicas bench-fairness bench-provider lint format stubs docs lock clean
+.PHONY: help run test test-all test-deploy soak bench bench-runtimes bench-scale bench-replicas bench-fairness bench-provider bench-inspector lint format stubs docs screenshot lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -78,6 +78,9 @@ bench-provider: $(READY) ## Search during an import of DATA through Ollama (Linu
 	scripts/install-embedding-servers
 	$(BIN)/python -m benchmarks.provider $(DATA) $(ARGS)
 
+bench-inspector: $(READY) ## Time the inspector's screens on 100,000 memories (needs Chromium)
+	$(BIN)/python -m benchmarks.inspector $(ARGS)
+
 lint: $(READY) ## Check style, types, import direction, the protos and generated code
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -97,6 +100,9 @@ stubs: ## Generate the gRPC stubs from protos/
 
 docs: $(READY) ## Generate the reference pages from the protos, the commands and the settings
 	$(BIN)/python scripts/generate_reference.py
+
+screenshot: $(READY) ## Take the README's picture of the inspector again (needs Chromium)
+	$(BIN)/python -m scripts.screenshot_inspector
 
 lock: $(READY) ## Pin the newest versions that pyproject.toml allows
 	scripts/lock

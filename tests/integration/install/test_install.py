@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.http import connect
 from tests.support.processes import ROOT, environment, free_port
 from woodfrog_embedder.backends.local.int8 import building
 
@@ -106,6 +107,14 @@ def test_the_wheel_holds_the_protos_the_stubs_and_every_compiled_kernel(wheel):
     assert set(wanted) <= set(zipfile.ZipFile(wheel).namelist())
 
 
+def test_the_wheel_holds_every_file_of_the_inspector(wheel):
+    service = ROOT / "services/memory"
+    files = service.glob("woodfrog_memory/api/inspector/**/*.*")
+    wanted = {str(file.relative_to(service)) for file in files}
+    assert "woodfrog_memory/api/inspector/index.html" in wanted
+    assert wanted <= set(zipfile.ZipFile(wheel).namelist())
+
+
 def test_the_base_install_is_a_client_and_a_command_line_and_no_more(base, shared_stack, namespace):
     heavy = ("torch", "qdrant", "numpy", "transformers", "sqlalchemy", "opentelemetry", "mcp")
     assert [name for name in base.packages() if name.startswith(heavy)] == []
@@ -179,6 +188,8 @@ def test_with_the_server_extra_up_stores_a_memory_and_finds_it_by_meaning(
         call("add", "The train leaves at nine")
         found = json.loads(call("search", "which food is dangerous?", "--mode", "vector", "--json"))
         assert "int8 kernel, cpu with" in call("status", "--json")
+        with connect(port) as http:
+            assert "inspector/main.js" in http.get("/").text
     finally:
         up.terminate()
         code = up.wait(120)
