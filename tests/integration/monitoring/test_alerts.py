@@ -62,6 +62,10 @@ def failing(name):
     return series("memory", "woodfrog_job_failing", name=name, space="default")
 
 
+def extraction(state):
+    return series("memory", "woodfrog_extraction_queue", state=state)
+
+
 def embedders(phase):
     return series("supervisor", "woodfrog_supervisor_embedders", phase=phase)
 
@@ -82,6 +86,8 @@ HITS = series("memory", "woodfrog_search_hits_sum")
 SEARCHES = series("memory", "woodfrog_search_hits_count")
 AGE = series("memory", "woodfrog_pending_age_seconds", space="default")
 SET_ASIDE = series("memory", "woodfrog_set_aside_memories", space="default")
+EXTRACTION_AGE = series("memory", "woodfrog_extraction_age_seconds")
+EXTRACTED = series("memory", "woodfrog_extraction_attempts_total", result="done")
 UNSCRUBBED = series("memory", "woodfrog_unscrubbed_erasures")
 SCRUBBED = series("memory", "woodfrog_scrubbed_erasures")
 TOKENS_OK = series("memory", "woodfrog_token_file_ok")
@@ -255,6 +261,16 @@ CASES = {
     ),
     "memory crashes again and again": Case({STARTED: steps(60, 65, 70)}, "ServiceRestartLoop"),
     "memory is upgraded": Case({STARTED: steps(60)}, quiet="ServiceRestartLoop"),
+    "extraction stands still": Case(
+        {EXTRACTION_AGE: during(40, 1000), EXTRACTED: grows(during(40, 0, 5))}, "ExtractionStalled"
+    ),
+    "extraction works through a long queue": Case(
+        {EXTRACTION_AGE: during(90, 5000), EXTRACTED: grows(always(1))}, quiet="ExtractionStalled"
+    ),
+    "extraction is set aside": Case({extraction("set_aside"): during(20)}, "ExtractionSetAside"),
+    "extraction fails and is tried again": Case(
+        {extraction("failed"): during(20)}, quiet="ExtractionSetAside"
+    ),
     "the quota is spent": Case({refusing("PROVIDER_QUOTA_SPENT"): during(4)}, "ProviderRefusing"),
     "the provider limits the rate": Case(
         {refusing("PROVIDER_RATE_LIMITED"): during(4)}, quiet="ProviderRefusing"

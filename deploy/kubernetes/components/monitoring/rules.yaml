@@ -178,6 +178,27 @@ spec:
             summary: "{{ $value }} memories in space {{ $labels.space }} are found by keyword only."
             runbook_url: docs/operations/runbook.md#woodfrogmemoriessetaside
 
+        # A long queue that moves is fine, so this also asks whether any replica has finished work.
+        - alert: WoodfrogExtractionStalled
+          expr: |
+            max(woodfrog_extraction_age_seconds) > 900
+            unless sum(increase(woodfrog_extraction_attempts_total{result="done"}[15m])) > 0
+          for: 15m
+          labels:
+            severity: ticket
+          annotations:
+            summary: Messages wait for fact extraction, and none is getting through.
+            runbook_url: docs/operations/runbook.md#woodfrogextractionstalled
+
+        - alert: WoodfrogExtractionSetAside
+          expr: max(woodfrog_extraction_queue{state="set_aside"}) > 0
+          for: 15m
+          labels:
+            severity: ticket
+          annotations:
+            summary: Fact extraction is set aside for {{ $value }} memories.
+            runbook_url: docs/operations/runbook.md#woodfrogextractionsetaside
+
         # Where erasures never pause, one is always under way. So this asks whether any has finished.
         - alert: WoodfrogErasureUnfinished
           expr: woodfrog_unscrubbed_erasures > 0 unless changes(woodfrog_scrubbed_erasures[5m]) > 0
