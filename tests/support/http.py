@@ -1,5 +1,6 @@
 """Calling the HTTP API, and arguments for any of its routes."""
 
+import copy
 import ssl
 
 import httpx
@@ -56,6 +57,13 @@ class Operation:
         rest = {name: value for name, value in given.items() if f"{{{name}}}" not in self._path}
         sent = {"json": self._example(self._body) | rest} if self._body else {"params": rest}
         return client.request(self._method, path, headers=bearer(token), **sent)
+
+    def by_name(self):
+        """Its other route, `POST /v1/NAME`, which takes every argument in the body."""
+        other = copy.copy(self)
+        other._method, other._path = "POST", f"/v1/{self.name}"
+        other._body = self._body or {"type": "object"}
+        return other
 
     def _resolved(self, schema):
         schema = self._schemas[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema

@@ -28,7 +28,8 @@ def http(guarded):
 
 @pytest.fixture(scope="module")
 def routes(http):
-    return operations(ok(http.get("/openapi.json")))
+    described = operations(ok(http.get("/openapi.json")))
+    return described + [route.by_name() for route in described if route.name != "whoami"]
 
 
 def test_every_route_needs_a_known_token(http, routes):
