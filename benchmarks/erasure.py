@@ -58,7 +58,7 @@ def grow(path: Path, size: int) -> None:
     with closing(sqlite3.connect(path)) as ledger:
         ledger.execute("PRAGMA secure_delete = ON")
         ledger.execute("PRAGMA cache_size = -200000")
-        statements = ["INSERT INTO namespaces VALUES (:key, :name)"]
+        statements = ["INSERT INTO namespaces (key, name) VALUES (:key, :name)"]
         for table in ("memories", "attributes", "vectors", "keyword_totals"):
             names = [row[1] for row in ledger.execute(f"PRAGMA table_info({table})")]
             columns = ", ".join(changes.get(name, name) for name in names)

@@ -3,7 +3,7 @@
 import re
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -16,6 +16,10 @@ from woodfrog.errors import DegradedWarning, Reason
 @options.with_connection_flags
 def mcp(
     namespace: options.Namespace = namespaces.DEFAULT,
+    tools: Annotated[
+        Literal["memory", "graph", "all"],
+        typer.Option(help="Woodfrog's own, those of the MCP reference memory server, or both."),
+    ] = "memory",
     http: Annotated[
         str | None,
         typer.Option(metavar="[HOST:]PORT", help="Serve streamable HTTP at /mcp, not stdio."),
@@ -39,7 +43,7 @@ def mcp(
     from woodfrog.mcp.server import Server
 
     warnings.simplefilter("ignore", DegradedWarning)  # The tools say it themselves.
-    server = Server(AsyncClient(**connection), namespace)
+    server = Server(AsyncClient(**connection), namespace, tools)
     if address:
         serve(server, *address, tokens)
     else:

@@ -58,9 +58,9 @@ class Walked(TypedDict):
 
 
 class Changed(TypedDict):
-    """The entity as it is now. `undo` takes the id."""
+    """The entity as it is now. If it changed, `undo` takes the id."""
 
-    id: str
+    id: NotRequired[str]
     outcome: str
     entity: Entity
 
@@ -203,7 +203,10 @@ def _entity(entity: records.Entity) -> Entity:
 
 
 def _changed(written: records.EntityWritten, record_id: str | None) -> Changed:
-    return Changed(id=record_id or "", outcome=written.outcome, entity=_entity(written.entity))
+    changed = Changed(outcome=written.outcome, entity=_entity(written.entity))
+    if record_id and written.outcome != "unchanged":
+        changed["id"] = record_id
+    return changed
 
 
 def _relations(found: records.Subgraph, characters: int) -> list[Relation]:

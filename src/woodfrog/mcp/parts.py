@@ -10,9 +10,9 @@ from woodfrog.mcp.budget import size
 from woodfrog.mcp.results import History, Memory, whole
 
 #: The fields that can be too long for one answer.
-Long = Literal["text", "metadata", "tags", "source", "thread", "type", "author"]
+Long = Literal["text", "metadata", "tags", "entities", "source", "thread", "type", "author"]
 
-_DROPPABLE = ("metadata", "tags", "source", "thread", "type", "author")
+_DROPPABLE = ("metadata", "tags", "entities", "source", "thread", "type", "author")
 # Guessed: room for the id, the times and a few sentences.
 _SMALLEST_REVISION = 600
 # The most that each kind of notice takes, with its key and the counts that go with it.

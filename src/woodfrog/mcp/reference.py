@@ -1,9 +1,8 @@
 """The nine tools of the MCP reference memory server, with its arguments and results.
 
-An observation is a plain memory that names its entity. The manual lists where the two differ.
+An observation is a plain memory that names its entity. docs/guide/mcp-graph.md lists where the two
+servers differ.
 """
-
-# The names of the arguments are the reference server's.
 
 import asyncio
 import json
@@ -207,7 +206,7 @@ class ReferenceTools:
 
     async def read_graph(self) -> Annotated[CallToolResult, Graph]:
         """Return the whole knowledge graph."""
-        return _reply(await self.graph())
+        return _reply(await self._everything())
 
     async def search_nodes(
         self, query: Annotated[str, Field(description="A name, some words, or a question.")]
@@ -231,7 +230,11 @@ class ReferenceTools:
         """Return the entities that have these names, with their relations."""
         return _reply(await self._around((await self._nodes(names)).values()))
 
-    async def graph(self) -> Graph:
+    async def whole_graph(self) -> str:
+        """All entities and relations of the knowledge graph."""
+        return _as_text(await self._everything())
+
+    async def _everything(self) -> Graph:
         return _graph((await self._nodes(None)).values(), await self._relations(None))
 
     async def _around(self, nodes: Iterable[_Node]) -> Graph:
@@ -332,13 +335,13 @@ def _graph(nodes: Iterable[_Node], relations: Iterable[records.Relation]) -> Gra
     )
 
 
-def as_text(value: object) -> str:
+def _as_text(value: object) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
 
 
 def _reply(result: Mapping[str, Any], shown: object = None, notice: str = "") -> CallToolResult:
     """`shown` is what the model reads, where the reference server shows less than the result."""
-    text = shown if isinstance(shown, str) else as_text(result if shown is None else shown)
+    text = shown if isinstance(shown, str) else _as_text(result if shown is None else shown)
     blocks = [TextContent(type="text", text=each) for each in (text, notice) if each]
     return CallToolResult(content=[*blocks], structured_content=dict(result))
 

@@ -9,6 +9,7 @@ from woodfrog import recalled, records
 
 # Below this relevance, a hit is more likely a chance match than an answer.
 _RELEVANT = 0.2
+_MOST_NAMES = 10
 
 
 class Excerpt(TypedDict):
@@ -72,6 +73,7 @@ class Memory(TypedDict):
     next_offset: NotRequired[int]
     omitted_fields: NotRequired[list[str]]
     type: NotRequired[str]
+    entities: NotRequired[list[str]]
     tags: NotRequired[list[str]]
     metadata: NotRequired[dict[str, Any]]
     importance: NotRequired[float]
@@ -95,6 +97,8 @@ class Effect(TypedDict):
     version: int
     outcome: str
     notice: NotRequired[str]
+    #: The names that were unknown. If one is a known entity by another name, merge the two.
+    created_entities: NotRequired[list[str]]
     #: The memories that it ended.
     superseded: NotRequired[list[Excerpt]]
     similar: NotRequired[list[Excerpt]]
@@ -183,6 +187,10 @@ def effect(written: records.Written) -> Effect:
     result = Effect(id=written.memory.id, version=written.memory.version, outcome=written.outcome)
     if not written.indexed:
         result["notice"] = "It is stored. For now recall finds it by its words, not by meaning."
+    if created := written.created_entities:
+        result["created_entities"] = created[:_MOST_NAMES]
+        if more := len(created[_MOST_NAMES:]):
+            note(result, f"It created {more} more entities.")
     return result
 
 

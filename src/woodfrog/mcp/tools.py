@@ -24,7 +24,12 @@ Id = Annotated[str, Field(description="The memory's id, from remember or recall.
 Type = Annotated[
     str | None, Field(description="Free text. Usual: insight, event, directive, identity.")
 ]
+Entities = Annotated[
+    list[str] | None,
+    Field(description="The names of the people, places and things that it is about."),
+]
 Role = Literal["user", "assistant", "tool", "system"]
+Clearable = Literal["entities", "type", "tags", "metadata", "author", "role", "valid_until"]
 IfVersion = Annotated[
     int | None, Field(description="Fail unless the memory still has this version.")
 ]
@@ -45,6 +50,7 @@ class Tools:
     async def remember(
         self,
         text: Annotated[str, Field(description="One fact, written to make sense on its own.")],
+        entities: Entities = None,
         type: Type = None,
         tags: list[str] | None = None,
         metadata: dict[str, Any] | None = None,
@@ -67,6 +73,7 @@ class Tools:
         added = await self._client.add(
             text,
             namespace=self._namespace,
+            entities=entities,
             type=type,
             tags=tags,
             metadata=metadata,
@@ -95,6 +102,9 @@ class Tools:
             int, Field(ge=0, le=10, description="Members of its thread on each side of a hit.")
         ] = 0,
         type: Annotated[str | None, Field(description="Only memories of this type.")] = None,
+        entity: Annotated[
+            str | None, Field(description="Only memories about this person, place or thing.")
+        ] = None,
         tag: Annotated[str | None, Field(description="Only memories with this tag.")] = None,
         author: Annotated[str | None, Field(description="Only what this author said.")] = None,
         role: Annotated[Role | None, Field(description="Only what was said in this role.")] = None,
@@ -144,7 +154,7 @@ class Tools:
             namespace=self._namespace,
             limit=limit,
             neighbours=neighbours,
-            filter=filter | _given(role=role),
+            filter=filter | _given(role=role, entities=entity),
             since=since,
             until=until,
             as_of=as_of,
@@ -154,7 +164,7 @@ class Tools:
             min_relevance=min_relevance,
         )
         hint = spellings.hint(list(names), closest) if names and not found.hits else ""
-        filtered = bool(names or role or since or until or as_of)
+        filtered = bool(names or role or entity or since or until or as_of)
         hint = hint or results.nothing_known(found, filtered=filtered)
         return budget.fit(found, max_characters, offset, hint)
 
@@ -224,6 +234,7 @@ class Tools:
         self,
         id: Id,
         text: str | None = None,
+        entities: Entities = None,
         type: Type = None,
         tags: list[str] | None = None,
         metadata: dict[str, Any] | None = None,
@@ -231,13 +242,19 @@ class Tools:
         role: Role | None = None,
         if_version: IfVersion = None,
         clear: Annotated[
-            list[Literal["type", "tags", "metadata", "author", "role", "valid_until"]] | None,
+            list[Clearable] | None,
             Field(description="Fields to empty. A blank value leaves a field as it is."),
         ] = None,
     ) -> results.Effect:
         """Replace the given fields of one memory. Its id and its other fields stay."""
         changes = _given(
-            text=text, type=type, tags=tags, metadata=metadata, author=author, role=role
+            text=text,
+            entities=entities,
+            type=type,
+            tags=tags,
+            metadata=metadata,
+            author=author,
+            role=role,
         )
         if both := changes.keys() & set(clear or ()):
             raise Reason.INVALID_ARGUMENT.error(f"{min(both)} is both given and in clear")

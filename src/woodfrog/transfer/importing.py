@@ -22,6 +22,7 @@ _FAILURES_KEPT = 1000
 # The kinds of row that are skipped because of what the store holds.
 REMOVED = "memories that were deleted or erased"
 DIFFERENT = "memories that are stored with other content"
+KNOWN = "entities that the namespace has already"
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,11 @@ class Importer:
                     self._sifting = True
                     continue
                 self._batch_size = max(1, len(sent) // 2)
-                if "item" in error.details or len(sent) == 1:
+                if error.reason == Reason.NAME_TAKEN and sent[place].exported:
+                    del items[place]
+                    self.report.row_count += 1
+                    self.report.skip(KNOWN)
+                elif "item" in error.details or len(sent) == 1:
                     message = error.message.removeprefix(f"item {place}: ")
                     if error.reason == Reason.ID_TAKEN:
                         id = sent[place].fields["id"]

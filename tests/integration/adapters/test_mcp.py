@@ -32,8 +32,8 @@ class Agent:
 
 
 @asynccontextmanager
-async def in_process(target, namespace):
-    async with AsyncClient(target) as frog, mcp.Client(Server(frog, namespace)) as client:
+async def in_process(target, namespace, tools="memory"):
+    async with AsyncClient(target) as frog, mcp.Client(Server(frog, namespace, tools)) as client:
         yield Agent(client)
 
 
@@ -68,6 +68,7 @@ def post(url, **headers):
 async def live_a_memorys_life(agent):
     tools = {tool.name: tool for tool in (await agent.client.list_tools()).tools}
     names = "remember recall context get update supersede forget undo history status"
+    names += " put_entity get_entity search_entities merge_entities relate related"
     assert " ".join(tools) == names
     assert all(tool.description and tool.output_schema for tool in tools.values())
 

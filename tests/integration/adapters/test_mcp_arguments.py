@@ -48,6 +48,17 @@ async def test_a_blank_is_as_if_not_given_for_every_optional_argument(connect, a
         assert kept.items() <= (await agent.call("get", id=id)).items()
         new = await agent.call("get", id=(await call("remember", text="a cat"))["id"])
         assert new.keys() == {"id", "version", "text", "create_time", "update_time"}
+        ended = await call("supersede", id=id, by=new["id"])
+        assert ended["outcome"] == "updated"
+        assert "a cat" in (await call("context", query="cat"))["text"]
+
+        assert (await call("put_entity", name="Ana"))["entity"] == {"name": "Ana"}
+        await call("relate", source="Bo", type="knows", target="Cy")
+        await call("merge_entities", name="Bo", into="Ana")
+        graph = [("get_entity", "name"), ("related", "name"), ("search_entities", "query")]
+        for tool, argument in graph:
+            meant = {argument: "Ana"}
+            assert await call(tool, **meant) == await agent.call(tool, **meant)
         assert not tools
 
 

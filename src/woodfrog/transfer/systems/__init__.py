@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from woodfrog.transfer.fields import UNDECODED, Reading
 from woodfrog.transfer.rows import BadRow, Exported, Row
-from woodfrog.transfer.systems import chatgpt, claude, mem0, openai
+from woodfrog.transfer.systems import chatgpt, claude, mcp_memory, mem0, openai
 from woodfrog.transfer.systems.shapes import Context, Fields
 
 __all__ = ["Context", "translated"]
@@ -20,6 +20,7 @@ _SYSTEMS = {
     "ChatGPT's data": (chatgpt.claims, chatgpt.read),
     "Claude's data": (claude.claims, claude.read),
     "a memory of mem0": (mem0.claims, mem0.read),
+    "the MCP memory server's data": (mcp_memory.claims, mcp_memory.read),
     "OpenAI messages": (openai.claims, openai.read),
 }
 
