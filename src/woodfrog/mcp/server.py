@@ -34,7 +34,7 @@ class Server(MCPServer[Any]):
         )
         self.namespace = namespace
         self._tools = toolsets.offered(client, namespace, tools)
-        for name, tool in self._tools.items():
+        for tool in self._tools.values():
             self.add_tool(tool.run, description=inspect.getdoc(tool.run), annotations=tool.effect)
         if tools != "memory":
             self.resource(

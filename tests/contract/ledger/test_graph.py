@@ -1,5 +1,6 @@
 """Entities and relations: their names, merges and walks, and what they share with memories."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
 
@@ -268,3 +269,25 @@ def test_an_export_brings_back_an_erased_graph(stack, frog, here, namespace, tmp
         cli("import", export)
         assert state() == before
     assert frog.verify().ok
+
+
+def test_the_same_name_in_another_namespace_is_someone_else(frog, here, namespace):
+    for other in (Within(frog, f"{namespace}2"), Within(frog, f"{namespace}/child")):
+        other.put_entity("Ana Costa", aliases=["Ana"], description="a doctor")
+        other.relate("Ana", "works_at", "Acme")
+        other.add("theirs", entities=["Ana"])
+    assert here.search_entities("Ana").hits == []
+    assert here.relate("Ana", "owns", "Rex").created_entities == ["Ana", "Rex"]
+    assert triples(here.related("Ana", depth=3).relations) == ["Ana owns Rex"]
+    assert here.get_entity("Ana").memories == []
+    with fails_with("NOT_FOUND"):
+        here.merge_entities("Ana", into="Ana Costa")
+    assert here.delete_entity("Ana").deleted_count == 2
+    assert triples(other.related("Ana").relations) == ["Ana Costa works_at Acme"]
+
+
+def test_writers_who_name_the_same_new_entities_create_each_once(here):
+    with ThreadPoolExecutor(6) as pool:
+        replies = list(pool.map(lambda _: here.relate("Ana", "knows", "Bo"), range(6)))
+    assert sorted(each.outcome for each in replies) == ["created"] + ["unchanged"] * 5
+    assert names(here.list_entities()) == ["Ana", "Bo"]
