@@ -133,7 +133,7 @@ class Writes(RuleBasedStateMachine):
 
     @initialize()
     def begin_with_something_to_merge(self):
-        self.relate("a", "b", dry=False)
+        self.relate(("a", "b"), dry=False)
         self.add(["b", "c"], dry=False)
 
     @rule(name=NAMES, aliases=st.lists(NAMES, max_size=2), dry=DRY)
@@ -154,8 +154,9 @@ class Writes(RuleBasedStateMachine):
             lambda reply: reply.created_entities,
         )
 
-    @rule(source=NAMES, target=NAMES, dry=DRY)
-    def relate(self, source, target, dry):
+    @rule(ends=st.tuples(NAMES, NAMES), dry=DRY)
+    def relate(self, ends, dry):
+        source, target = ends
         self.agree(
             dry,
             lambda **how: self.frog.relate(source, "knows", target, **how),
