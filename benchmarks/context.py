@@ -4,6 +4,7 @@ python -m benchmarks.context evidence DATA...   # in this process, with cached v
 python -m benchmarks.context time DATA...       # through the real services
 """
 
+import functools
 import itertools
 import tempfile
 import time
@@ -125,6 +126,7 @@ def evidence(
     only: Only = None,
     speakers: Annotated[bool, typer.Option(help="Store `author` and `role`.")] = True,
     joined: Annotated[bool, typer.Option(help="Store each thread as one memory.")] = False,
+    keywords: Annotated[bool, typer.Option(help="Search by keyword alone.")] = False,
     cache: Path = RESULTS / "models.sqlite",
 ) -> None:
     report = Report("context")
@@ -133,6 +135,8 @@ def evidence(
         trio(Path(folder)) as (frog, _),
         lab(Models(embedder_address(frog), cache)) as place,
     ):
+        if keywords:
+            place.search = functools.partial(place.search, mode="keyword")
         for data in (Dataset.read(each, only or ()) for each in folders):
             title = f"{data.name}, {len(data.questions)} questions"
             if joined:
