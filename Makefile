@@ -14,7 +14,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 export PYTHON
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-all test-deploy soak bench bench-runtimes bench-scale bench-replicas bench-fairness bench-provider bench-inspector lint format stubs docs screenshot lock clean
+.PHONY: help run test test-all test-deploy soak bench bench-runtimes bench-scale bench-walks bench-replicas bench-fairness bench-provider bench-inspector lint format stubs docs screenshot lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -65,6 +65,9 @@ bench-runtimes: $(READY) $(PEERS) ## Measure each instruction set, other encoder
 
 bench-scale: $(READY) ## Measure stores of up to 1,000,000 memories (Linux)
 	$(BIN)/python -m benchmarks.scale $(ARGS)
+
+bench-walks: $(READY) ## Compare walks in a graph of 100,000 relations with searches
+	$(BIN)/python -m benchmarks.walks $(ARGS)
 
 bench-replicas: $(READY) ## Compare two replicas on pgvector with the embedded index (Linux; needs micromamba)
 	scripts/install-pgvector

@@ -17,6 +17,7 @@ import pytest
 
 from tests.robustness import faults, model, traffic
 from tests.robustness.deployment import Deployment
+from tests.robustness.graph_traffic import GraphTraffic
 from tests.support.postgres import Pair
 from tests.support.processes import wait_until
 from woodfrog.errors import NotFoundError
@@ -89,7 +90,8 @@ def endure(deployment, seed):
     chance, struck = random.Random(seed), Counter()
     with deployment:
         began, replicas = time.monotonic(), deployment.replicas
-        with traffic.Traffic([replica.target for replica in replicas], seed) as seen:
+        targets = [replica.target for replica in replicas]
+        with traffic.Traffic(targets, seed) as seen, GraphTraffic(targets, seed) as graph:
             for group in rounds(faults.of(deployment), FAULTS, chance):
                 kinds = [fault.kind for fault in group]
                 time.sleep(chance.uniform(0, 0.2))
@@ -98,6 +100,7 @@ def endure(deployment, seed):
                 struck.update(kinds)
             took = time.monotonic() - began
         versions = settle(deployment, seen)
+        graph.check(replicas[0].client)
 
     violations = model.check(seen.writes, seen.reads, versions) + model.check_waits(seen.calls)
     acknowledged = sum(bool(write.number) for write in seen.writes)
