@@ -54,8 +54,10 @@ class Tab:
             self.faults.append(request.url)
 
     def open(self, screen, **params):
-        self.page.evaluate("document.querySelector('.content')?.replaceChildren()")
-        self.page.goto(f"{self.origin}#/{screen}?{urlencode(params)}")
+        address = f"{self.origin}#/{screen}?{urlencode(params)}"
+        if self.page.url != address:
+            self.page.evaluate("document.querySelector('.content')?.replaceChildren()")
+            self.page.goto(address)
         self.settle()
 
     def settle(self):

@@ -160,7 +160,7 @@ export function namespaceTree() {
   let total = health.status?.memory_count;
   pulse.addEventListener("beat", () => {
     const before = total;
-    total = health.status?.memory_count;
+    total = health.status?.memory_count ?? total;
     const cheap = tree.isConnected && loaded.all.length <= MOST_FOLLOWED;
     if (cheap && before !== undefined && total !== before) tree.reload({ quietly: true });
   });
