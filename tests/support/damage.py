@@ -28,6 +28,7 @@ HARMS = (zero, flip, truncate)
 #: The files that hold each part of an index.
 PARTS = {
     "vectors": ("matrix.dat", "chunk_*.mmap"),
+    "8-bit vectors": ("quantized.data",),
     "graph": ("links*.bin", "graph.bin"),
     "ids": ("*id_tracker.mappings",),
     "payload": ("payload_storage/page_*.dat",),

@@ -15,6 +15,7 @@ _BLOCK_BYTES = 1 << 18
 # payload indexes. A name that is missing here costs only time, since other files are checked too.
 _FIXED = (
     "matrix.dat",
+    "quantized.data",
     "id_tracker.mappings",
     "graph.bin",
     "links*.bin",

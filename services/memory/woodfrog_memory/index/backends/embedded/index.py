@@ -93,6 +93,7 @@ class EmbeddedIndex:
 
     def optimize(self) -> None:
         if self.untidy >= GRAPH_POINTS:
+            self._worker.call("restart", timeout=DISK_SECONDS)
             self._worker.call("optimize", timeout=None)
         self.untidy = 0
 

@@ -18,6 +18,7 @@ from typing import IO, Any, cast
 
 import qdrant_edge as edge
 
+from woodfrog_memory.index.backends.embedded.residence import Residence
 from woodfrog_memory.index.backends.embedded.tripwire import Tripwire
 
 #: Vector keys, and the ids of their first windows.
@@ -28,6 +29,8 @@ _NAMESPACE, _KEY = "namespace", "key"
 _SCAN_POINTS = 4000
 # Measured at 100,000 points: a search beam of 128 finds 0.93 of the nearest, and 512 finds 0.98.
 _LINKS, _BUILD_BEAM, _SEARCH_BEAM = 16, 100, 768
+# Guessed: how many more points than were asked for are scored again with their full vectors.
+_SPARE_POINTS = 32
 _READS = ("ping", "nearest", "scan", "count")
 # Guessed: the worker of a killed service ends well within this time, unless it is stuck.
 _HANDOVER_SECONDS = 10
@@ -43,7 +46,14 @@ class Shard:
         config = edge.EdgeConfig(
             # float16 is what the ledger stores. Cosine would rescale vectors, and Dot does not.
             vectors=edge.EdgeVectorParams(
-                dimension, edge.Distance.Dot, datatype=edge.VectorStorageDatatype.Float16
+                dimension,
+                edge.Distance.Dot,
+                datatype=edge.VectorStorageDatatype.Float16,
+                memory=edge.Memory.Cold,
+            ),
+            # With the graph come 8-bit copies of the vectors. Only those need to be in memory.
+            quantization_config=edge.ScalarQuantizationConfig(
+                edge.ScalarType.Int8, memory=edge.Memory.Cached
             ),
             hnsw_config=edge.HnswIndexConfig(_LINKS, _BUILD_BEAM, scan_kilobytes),
             optimizers=edge.EdgeOptimizersConfig(
@@ -99,11 +109,14 @@ class Shard:
         # The graph links the points of each namespace. To cross between several, a search must
         # also look at its neighbours' neighbours.
         hops = edge.AcornSearchParams(enable=len(names) > 1)
+        full = edge.QuantizationSearchParams(rescore=True, oversampling=1 + _SPARE_POINTS / limit)
         request = edge.SearchRequest(
             edge.Query.Nearest(array("f", vector).tolist()),
             limit,
             filter=scope,
-            params=edge.SearchParams(hnsw_ef=_SEARCH_BEAM, exact=exact, acorn=hops),
+            params=edge.SearchParams(
+                hnsw_ef=_SEARCH_BEAM, exact=exact, acorn=hops, quantization=full
+            ),
         )
         return [(hit.id, hit.score) for hit in self._shard.search(request)]
 
@@ -140,12 +153,15 @@ class Shard:
     def flush(self) -> None:
         self._shard.flush()
 
+    def restart(self) -> None:
+        """After its reply the worker starts afresh, which frees the heap that filling it took."""
+        self._shard.flush()
+        self._shard.close()
+
     def optimize(self) -> None:
         """Build the graph in a child process, whose low priority and memory end with it."""
         import subprocess
 
-        self._shard.flush()
-        self._shard.close()
         command = [sys.executable, "-P", __file__, self._path, "optimize"]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as child:
             # The service sends nothing meanwhile, so a readable socket means that it has died.
@@ -189,6 +205,7 @@ def _serve(path: str) -> None:
     fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX)
     signal.alarm(0)
     shard, tripwire, stream = Shard(path), Tripwire(path), socket.socket(fileno=0).makefile("rwb")
+    residence = Residence()
     reply: tuple[str | None, Any]
     try:
         while True:
@@ -199,6 +216,9 @@ def _serve(path: str) -> None:
                 reply = (type(error).__name__, str(error))
             stream.write(pickle.dumps(reply))
             stream.flush()
+            if method == "restart":
+                os.execv(sys.executable, sys.orig_argv)
+            residence.limit()
     finally:
         # The service has gone. At its next start it replays whatever it did not save.
         os._exit(0)

@@ -1,0 +1,52 @@
+"""Keeps the worker from holding on to the pages of files that it seldom reads.
+
+A search goes through 8-bit copies of the vectors, and reads only its best few in full. But a page
+that was read through a memory map stays in the process, and the patrol reads them all in time. The
+kernel keeps such pages in preference to the rest of its file cache, the ledger's included. Once
+they are released they are ordinary file cache, which is still quick to read while there is room.
+
+It needs Linux's /proc. Elsewhere the pages are left to the kernel.
+"""
+
+import ctypes
+import mmap
+import os
+import sys
+from collections.abc import Iterator
+
+# Guessed: enough for the full vectors of 100,000 texts, at 384 dimensions.
+ALLOWED_BYTES = 96 << 20
+
+
+class Residence:
+    def __init__(self, allowed: int = ALLOWED_BYTES) -> None:
+        self._allowed = allowed
+        self._sizes = os.open("/proc/self/statm", os.O_RDONLY) if sys.platform == "linux" else None
+        self._settled = self._file_bytes()
+
+    def limit(self) -> None:
+        """Release those pages, if more than the allowance has been read since the last time."""
+        if self._file_bytes() - self._settled > self._allowed:
+            madvise = ctypes.CDLL(None).madvise
+            for start, end in _seldom_read():
+                madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+            self._settled = self._file_bytes()
+
+    def _file_bytes(self) -> int:
+        if self._sizes is None:
+            return 0
+        return int(os.pread(self._sizes, 128, 0).split()[2]) * mmap.PAGESIZE
+
+
+def _seldom_read() -> Iterator[tuple[int, int]]:
+    """Ranges of addresses. They are all shared maps of files, so releasing them loses no write."""
+    with open("/proc/self/maps", "rb") as maps:  # noqa: PTH123 - the worker imports little
+        lines = maps.read().splitlines()
+    for line in lines:
+        addresses, access, *_, path = line.split(maxsplit=5)
+        folder, _, name = path.rpartition(b"/")
+        # The first release kept no 8-bit copies, so its searches go through the full vectors.
+        copied = name == b"matrix.dat" and os.access(folder + b"/quantized.data", os.F_OK)
+        if access.endswith(b"s") and (copied or folder.endswith(b"/payload_storage")):
+            start, end = addresses.split(b"-")
+            yield int(start, 16), int(end, 16)
