@@ -1,5 +1,6 @@
 """The queue outlasts a kill and a restore, and several replicas share it."""
 
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import pytest
 from tests.integration.extraction.talk import Talk
 from tests.support.command_line import CommandLine
 from tests.support.processes import wait_until
+from woodfrog_memory.ledger.extraction.queue import CLAIM_SECONDS
 
 pytestmark = pytest.mark.slow
 
@@ -52,11 +54,16 @@ def test_replicas_share_the_queue_and_a_late_answer_is_dropped(
     }
     Talk(first).send("held")
     wait_until(own_chat.extracted)
+    asked_at = time.monotonic()
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda each: each.start_memory(), others))
 
     def attempts(replica, result):
         return replica.metric("woodfrog_extraction_attempts_total", result=result)
+
+    # While a replica is alive, its claim holds however long the model takes.
+    wait_until(lambda: time.monotonic() > asked_at + CLAIM_SECONDS + 2)
+    assert own_chat.extracted() == ["held"]
 
     # A frozen replica loses its claim, and its answer comes after another's.
     first.memory.freeze()
