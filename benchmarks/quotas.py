@@ -13,7 +13,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
-from unittest import mock
 
 import typer
 
@@ -24,14 +23,14 @@ from woodfrog_memory.ledger import store
 from woodfrog_memory.ledger.database import Database
 from woodfrog_memory.ledger.embeddings import backlog, generations
 from woodfrog_memory.ledger.embeddings.chooser import Chooser
-from woodfrog_memory.ledger.quotas import tally, totals
+from woodfrog_memory.ledger.quotas import totals
 from woodfrog_memory.ledger.writing import writes
 from woodfrog_memory.model.changes import Draft
 from woodfrog_memory.model.quotas import Rules
 from woodfrog_memory.model.records import Content
 
 _ROOMY = Limits(memories=10**9, bytes=10**12)
-_BASELINE, _NONE, _TWO = "Without the code for quotas", "No quota set", "Two nested quotas"
+_NONE, _LOOKING, _TWO = "No quota", "No quota, but looking for one", "Two nested quotas"
 
 
 def _milliseconds(work: Callable[..., object], *arguments: object) -> float:
@@ -53,14 +52,15 @@ def _ledger(folder: Path, name: str, namespaces: int) -> Database:
     return database
 
 
-def main(namespaces: Annotated[int, typer.Option(help="The tenant's namespaces.")] = 2000) -> None:
+def main(namespaces: Annotated[int, typer.Option(help="The tenant's namespaces.")] = 1000) -> None:
     report, times = Report("quotas"), defaultdict[tuple[str, int], list[float]](list)
     with ExitStack() as held:
         folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
         ledgers = {
             name: held.enter_context(closing(_ledger(folder, name, namespaces)))
-            for name in (_BASELINE, _NONE, _TWO)
+            for name in (_NONE, _LOOKING, _TWO)
         }
+        ledgers[_NONE].quotas = None
         ledgers[_TWO].quotas = Rules({"acme": _ROOMY, "acme/*": _ROOMY})
         asyncio.run(ledgers[_TWO].count_quotas(["acme", "acme/0"]))
         for turn, size in enumerate([1] * 300 + [100] * 15):
@@ -68,9 +68,7 @@ def main(namespaces: Annotated[int, typer.Option(help="The tenant's namespaces."
             drafts = [Draft("acme/0", f"{turn}-{n}", Content(text=text)) for n, text in texts]
             # In rotation, since whichever comes first fills the stemmer's cache for the others.
             for name in [*ledgers, *ledgers][turn % 3 :][:3]:
-                settle = (lambda _: None) if name == _BASELINE else tally.settle
-                with mock.patch.object(tally, "settle", settle):
-                    times[name, size].append(_milliseconds(_add, ledgers[name], drafts))
+                times[name, size].append(_milliseconds(_add, ledgers[name], drafts))
         with ledgers[_NONE].reading() as connection:
             key = generations.read(connection)[0].key
             claim = backlog.Claim(

@@ -89,3 +89,16 @@ def test_verify_finds_a_wrong_total_and_repairs_it(database):
     assert audit.check_quotas(database, repair=True).repaired
     add(database, "acme", "c")
     assert stored(database) == {"acme": (3, 12)}
+
+
+@pytest.mark.slow
+def test_a_quota_that_is_lifted_for_a_while_is_counted_again(new_stack):
+    quotas = '{"default": {"memories": 3}}'
+    stack = new_stack(quotas=quotas, embedder="none").start_memory()
+    stack.client.add("a")
+    for text in "bc":  # the first start finds a total, and drops it
+        stack.memory.stop()
+        stack.start_memory(quotas="{}").client.add(text)
+    stack.memory.stop()
+    with pytest.raises(QuotaError):
+        stack.start_memory(quotas=quotas).client.add("d")

@@ -68,8 +68,9 @@ class Database:
         self.on_fault: Callable[[WoodfrogError], None] = lambda error: None
         #: Numbers each commit, and notices if one is lost. Only a serving database has one.
         self.witness: Witness | None = None
-        #: The quotas that every write must keep, and what to call when one refuses a write.
-        self.quotas = Rules({})
+        #: The quotas that every write must keep. See `tally.begin` for None.
+        self.quotas: Rules | None = Rules({})
+        #: Called on the event loop whenever one of them refuses a write.
         self.on_refusal: Callable[[WoodfrogError], None] = lambda error: None
         self._counting = asyncio.Lock()
 

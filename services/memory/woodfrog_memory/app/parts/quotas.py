@@ -41,6 +41,9 @@ class Quotas:
         self._paced = len(limited) > len(self._gauged)
         with database.reading() as connection:
             self._unneeded = totals.unneeded(connection, self.rules)
+        # On PostgreSQL, another replica may start with quotas at any time.
+        if database.embedded and not (self._gauged or self._unneeded):
+            database.quotas = None
         self.jobs = [Job("quota_pace", self._share, _SHARE_SECONDS)] if self._paced else []
         if self._gauged or self._unneeded:
             self.jobs.append(Job("quota_use", self._watch, _GAUGE_SECONDS))

@@ -31,14 +31,15 @@ class UncountedError(Exception):
 
 @dataclass
 class _Tally:
-    rules: Rules
+    rules: Rules | None
     #: Records as they were and as they are. They are measured only if there is a quota.
     saved: list[tuple[Record | None, Record]] = field(default_factory=list)
     erased: list[tuple[str, Use]] = field(default_factory=list)
     forgotten: set[str] = field(default_factory=set)
 
 
-def begin(connection: sa.Connection, rules: Rules) -> None:
+def begin(connection: sa.Connection, rules: Rules | None) -> None:
+    """Without `rules`, the caller knows that the ledger has no totals, and none is looked for."""
     connection.execution_options(**{_OPTION: _Tally(rules)})
 
 
@@ -56,13 +57,13 @@ def forget(connection: sa.Connection, prefixes: Iterable[str]) -> None:
 
 
 def any_totals(connection: sa.Connection) -> bool:
-    # It runs in every write of a store without quotas, so it skips SQLAlchemy's compiler.
+    # Without quotas it runs in every write on PostgreSQL, so it skips SQLAlchemy's compiler.
     return connection.exec_driver_sql("SELECT 1 FROM quota_use LIMIT 1").first() is not None
 
 
 def settle(connection: sa.Connection) -> None:
     tally = _of(connection)
-    if not (tally.saved or tally.erased or tally.forgotten):
+    if tally.rules is None or not (tally.saved or tally.erased or tally.forgotten):
         return
     begin(connection, tally.rules)
     if not (tally.rules.limits or any_totals(connection)):
