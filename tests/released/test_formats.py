@@ -1,19 +1,40 @@
 """What a release stored opens, whole, in every later one. The samples never change."""
 
 import json
+import signal
 import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 from shutil import copyfile
 
 import pytest
+import sqlalchemy as sa
 
 from tests.released.record import ANA, FIRST, contents
-from tests.support.processes import WOODFROG
+from tests.support.processes import WOODFROG, environment
 from tests.support.stack import ids
+from woodfrog_memory.ledger import store
+from woodfrog_memory.ledger.backup import archive, layout, locations, tables
+from woodfrog_memory.ledger.database import WHOLE_STORE, Database
 
 pytestmark = pytest.mark.parametrize(
     "sample", sorted(Path(__file__).parent.glob("v*/")), ids=lambda path: path.name
 )
+
+#: Migrates the ledger in the settings, and is killed once all is done but the commit.
+KILLED = """
+import os, signal, sqlalchemy as sa
+from woodfrog.settings import MemorySettings
+from woodfrog_memory.ledger import database, store
+
+@sa.event.listens_for(sa.Engine, "after_cursor_execute")
+def strike(connection, cursor, statement, *_):
+    if statement.startswith(f"UPDATE alembic_version SET version_num='{store.FORMAT}'"):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+store.prepare(database.Database(store.location(MemorySettings())))
+"""
 
 
 def expected(sample):
@@ -28,8 +49,64 @@ def test_a_ledger_or_backup_opens_whole_and_takes_writes(new_stack, tmp_path, sa
         stack.data = stack.settings["data"] = tmp_path
     else:
         subprocess.run([WOODFROG, "restore", copy, "--data", stack.data], check=True)
-    frog = stack.start().client
+    opens_whole_and_takes_writes(stack, sample)
 
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pytest.param("sqlite", marks=pytest.mark.slow),
+        pytest.param("postgres", marks=pytest.mark.servers),
+    ],
+)
+def test_a_killed_migration_changes_nothing_and_the_next_start_does_it(
+    new_stack, tmp_path, sample, kind, request
+):
+    if kind == "sqlite":
+        place = copyfile(sample / "ledger.sqlite", tmp_path / "ledger.sqlite")
+        stack = new_stack(sweep_interval="1d", data=tmp_path)
+    else:
+        place = request.getfixturevalue("postgres").new_database()
+        fill_without_migrating(place, copyfile(sample / "backup.sqlite", tmp_path / "backup"))
+        stack = new_stack(sweep_interval="1d", ledger_url=place)
+    before = outline(place)
+    if before["format"] == store.FORMAT:
+        pytest.skip("this sample needs no migration yet")
+    killed = subprocess.run([sys.executable, "-c", KILLED], env=environment(**stack.settings))
+    assert (killed.returncode, outline(place)) == (-signal.SIGKILL, before)
+    opens_whole_and_takes_writes(stack, sample)
+
+
+def fill_without_migrating(url, backup):
+    """The keyword index stays empty: a backup has none, and the next start renews it anyway."""
+    with (
+        archive.reading(locations.parse(str(backup), local=True)) as (source, manifest),
+        closing(Database(url)) as database,
+        database.writing(WHOLE_STORE) as ledger,
+    ):
+        for table in layout.create_ledger(ledger, manifest.ledger_format):
+            tables.copy(source, ledger, table)
+            if (key := table.autoincrement_column) is not None:
+                sequence = sa.func.pg_get_serial_sequence(table.name, key.name)
+                ledger.execute(sa.select(sa.func.setval(sequence, sa.func.max(key))))
+        ledger.exec_driver_sql("UPDATE store SET pruned_change = last_change")
+
+
+def outline(place):
+    """The format, and each table's columns and number of rows."""
+    with closing(Database(place)) as database, database.reading() as ledger:
+        found = sa.inspect(ledger)
+        return {"format": store.format_of(ledger)} | {
+            name: (
+                [column["name"] for column in found.get_columns(name)],
+                ledger.scalar(sa.select(sa.func.count()).select_from(sa.table(name))),
+            )
+            for name in found.get_table_names()
+        }
+
+
+def opens_whole_and_takes_writes(stack, sample):
+    frog = stack.start().client
     assert json.dumps(contents(frog)) == json.dumps(expected(sample))
     assert stack.embedder.embedded() == ["not embedded yet"]
     assert frog.verify().ok
@@ -38,6 +115,8 @@ def test_a_ledger_or_backup_opens_whole_and_takes_writes(new_stack, tmp_path, sa
     assert frog.count(filter={"metadata.deep.x": {"$contains": True}}, **ANA) == 1
     assert frog.add(**FIRST).memory.version == 1
     assert frog.add("again", id="erased", **ANA).memory.version == 2
+    assert frog.add("Ana has a cat", supersedes=["pet"], **ANA).superseded[0].id == "pet"
+    assert "pet" not in ids(frog.search("puppy", **ANA))
 
 
 def test_an_export_imports_whole(new_stack, sample):

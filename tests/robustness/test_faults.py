@@ -101,8 +101,10 @@ def endure(deployment, seed):
             took = time.monotonic() - began
         versions = settle(deployment, seen)
         graph.check(replicas[0].client)
+        violations = seen.chain.violations(replicas[0].client)
 
-    violations = model.check(seen.writes, seen.reads, versions) + model.check_waits(seen.calls)
+    violations += model.check(seen.writes, seen.reads, versions) + model.check_waits(seen.calls)
+    replaced = Counter(change.outcome for change in seen.chain.changes)
     acknowledged = sum(bool(write.number) for write in seen.writes)
     searches = Counter(bool(read.degraded) for read in seen.reads if read.word)
     print(
@@ -110,12 +112,13 @@ def endure(deployment, seed):
         f"{acknowledged} writes acknowledged, and {len(versions) - acknowledged} applied with no "
         f"reply; {len(seen.reads)} reads, with {searches.total()} searches, of which "
         f"{searches[True]} degraded {dict(seen.reasons)}; failed calls {dict(seen.failures)}; "
-        f"{len(violations)} violations"
+        f"facts superseded {dict(replaced)}; {len(violations)} violations"
     )
     assert violations[:10] == []
     # Or else the faults never reached a client, and nothing was shown.
     assert {"INDEX_UNAVAILABLE", "EMBEDDER_UNAVAILABLE"} <= seen.reasons.keys()
     assert seen.failures
+    assert replaced["done"]
     return seen
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.robustness import succession
 from tests.robustness.model import Call, Read, Version, Write, check, check_waits
 
 KEY = ("ana", "m1")
@@ -69,3 +70,33 @@ def test_each_kind_of_violation_is_caught(kind, writes, reads, history):
 def test_a_call_may_time_out_but_not_late_and_not_on_a_running_replica():
     calls = [Call("add", 1.6, 1.5), Call("add", 9, 1.5), Call("get", 5, 5, unanswered=True)]
     assert [each.kind for each in check_waits(calls)] == ["wait past a deadline", "no answer"]
+
+
+def chain_violations(changes=(), looks=(), stored=None):
+    """Of a chain in which "b" replaced the first fact, and was acknowledged at time 1."""
+    changes = [succession.Change(succession.FIRST, "b", "done", 1), *changes]
+    links = stored or {succession.FIRST: "b", "b": None}
+    return [violation.kind for violation in succession.check(changes, looks, links)]
+
+
+def test_a_change_with_no_reply_may_have_happened_or_not():
+    unknown, early = succession.Change("b", "c", "unknown", 2), succession.Look(0, ["b"], [])
+    for stored in (None, {succession.FIRST: "b", "b": "c", "c": None}):
+        assert chain_violations([unknown], [early], stored) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "seen"),
+    [
+        ("lost change", {"stored": {succession.FIRST: None}}),
+        ("lost change", {"changes": [succession.Change(succession.FIRST, "c", "done", 2)]}),
+        ("refused change", {"changes": [succession.Change(succession.FIRST, "b", "refused", 2)]}),
+        ("broken chain", {"stored": {succession.FIRST: "b", "b": "c"}}),
+        ("broken chain", {"stored": {succession.FIRST: "b", "b": None, "c": None}}),
+        ("half a change", {"looks": [succession.Look(0, [succession.FIRST, "b"], [])]}),
+        ("half a change", {"looks": [succession.Look(0, [], [])]}),
+        ("stale fact", {"looks": [succession.Look(2, ["b"], [succession.FIRST])]}),
+    ],
+)
+def test_each_way_to_break_a_chain_is_caught(kind, seen):
+    assert chain_violations(**seen) == [kind]

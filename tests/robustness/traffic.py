@@ -1,4 +1,4 @@
-"""Concurrent clients that write, update, delete and search, and record what they saw."""
+"""Concurrent clients that write, update, supersede, delete and search, and record what they saw."""
 
 import itertools
 import random
@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from tests.robustness.model import Call, Read, Version, Write
+from tests.robustness.succession import Chain
 from tests.support import fake_embedder
 from tests.support.processes import wait_until
 from woodfrog import Client
@@ -25,6 +26,9 @@ _TIMEOUT = 1.5
 _PATIENT_TIMEOUT = 6
 # The longest pause between two calls of one client. The soak's CPU time is mostly these calls.
 _PAUSE = 0.15
+#: With their weights.
+_ACTIONS = {"add": 3, "batch": 1, "update": 2, "delete": 2, "search": 6, "list": 1}
+_ACTIONS |= {"supersede": 2, "what holds": 1}
 
 
 def version_of(memory):
@@ -57,6 +61,7 @@ class Traffic:
 
     def __init__(self, targets, seed):
         self.writes, self.reads, self.calls = [], [], []
+        self.chain = Chain()
         #: The reasons of the calls that failed, and of the answers that were degraded.
         self.failures, self.reasons = Counter(), Counter()
         self._clients = [Client(target, timeout=_TIMEOUT) for target in targets]
@@ -65,6 +70,7 @@ class Traffic:
         self._pool = ThreadPoolExecutor(CLIENTS)
 
     def __enter__(self):
+        self.chain.begin(self._clients[0])
         self._running = [self._pool.submit(self._run, number) for number in range(CLIENTS)]
         return self
 
@@ -125,10 +131,13 @@ class Traffic:
         chance = random.Random(f"{self._seed}:{number}")
         while not self._done.wait(chance.uniform(0, _PAUSE)):
             client, namespace = chance.choice(self._clients), chance.choice(NAMESPACES)
-            (action,) = chance.choices(
-                ("add", "batch", "update", "delete", "search", "list"), (3, 1, 2, 2, 6, 1)
-            )
-            if action in ("search", "list"):
+            (action,) = chance.choices(list(_ACTIONS), list(_ACTIONS.values()))
+            if action == "supersede":
+                self.chain.extend(chance, self._clients, self._call)
+            elif action == "what holds":
+                with self._call(action):
+                    self.chain.look(client)
+            elif action in ("search", "list"):
                 with self._call(action):
                     self._read(
                         client, namespace, chance.choice(WORDS) if action != "list" else None

@@ -2,10 +2,17 @@
 
 import uuid
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
 from tests.support.stack import ids
 from woodfrog import WoodfrogError
@@ -15,6 +22,8 @@ TEXTS = st.sampled_from(["note red", "note green", "note blue"])
 TAGS = st.sampled_from([(), ("t",)])
 VERSIONS = st.none() | st.integers(1, 4)
 DRY = st.sampled_from([False, False, False, True])
+TIMES = [datetime(2024, month, 1, tzinfo=UTC) for month in (1, 2, 3)]
+TIME = st.sampled_from(TIMES)
 
 
 @dataclass(frozen=True)
@@ -22,7 +31,13 @@ class Version:
     number: int
     text: str
     tags: tuple
+    start: datetime
+    end: datetime | None = None
+    successor: str | None = None
     deleted: bool = False
+
+    def holds(self, time):
+        return self.start <= time and (self.end is None or time < self.end)
 
 
 class RefusalError(Exception):
@@ -38,14 +53,22 @@ class Model:
     def live(self):
         return {name: all_[-1] for name, all_ in self.stored.items() if not all_[-1].deleted}
 
-    def add(self, name, text, tags, overwrite):
-        if name in self.live():
-            if not overwrite:
-                raise RefusalError("ID_TAKEN")
-            return self._revise(name, text=text, tags=tags)
+    def add(self, name, text, tags, start, overwrite, replaced=None):
+        if name in self.live() and not overwrite:
+            raise RefusalError("ID_TAKEN")
         last = self.stored[name][-1].number if name in self.stored else self.erased.get(name, 0)
-        self.stored[name] = (*self.stored.get(name, ()), Version(last + 1, text, tags))
-        return "created", self.stored[name][-1]
+        new = Version(last + 1, text, tags, start)
+        new = self._end(replaced, name, new) if replaced else new
+        if name in self.live():
+            return self._revise(name, **vars(new) | {"number": last})
+        return "created", self._store(name, new)
+
+    def supersede(self, name, by):
+        for each in (name, by):
+            self._check(each, None, self.live())
+        before = dict(self.stored)
+        self._revise(by, **vars(self._end(name, by, self.stored[by][-1])))
+        return "unchanged" if self.stored == before else "updated", self.stored[by][-1]
 
     def update(self, name, expected, **changes):
         self._check(name, expected, self.live())
@@ -57,9 +80,10 @@ class Model:
 
     def rollback(self, name, number):
         self._check(name, None, self.stored)
+        last = self.stored[name][-1].number
         for old in self.stored[name]:
             if old.number == number:
-                return self._revise(name, text=old.text, tags=old.tags, deleted=False)
+                return self._revise(name, **vars(old) | {"number": last, "deleted": False})
         raise RefusalError("NOT_FOUND")
 
     def erase(self, name, expected):
@@ -82,12 +106,41 @@ class Model:
         old = self.stored[name][-1]
         if replace(old, **changes) == old:
             return "unchanged", old
-        self.stored[name] += (replace(old, number=old.number + 1, **changes),)
-        return "updated", self.stored[name][-1]
+        return "updated", self._store(name, replace(old, **changes | {"number": old.number + 1}))
+
+    def _store(self, name, new):
+        if (new.end and new.end < new.start) or self._leads_to(name, new):
+            raise RefusalError("INVALID_ARGUMENT")
+        self.stored[name] = (*self.stored.get(name, ()), new)
+        return new
+
+    def _leads_to(self, name, version):
+        while version.successor != name and version.successor in self.stored:
+            version = self.stored[version.successor][-1]
+        return version.successor == name
+
+    def _end(self, name, by, new):
+        """End a memory by the table in docs/guide/facts.md. Returns what `new` then is."""
+        self._check(name, None, {by, *self.live()})
+        if name == by or self._leads_to(name, new) or new.start < self.live()[name].start:
+            raise RefusalError("INVALID_ARGUMENT")
+        old = self.live()[name]
+        end = min(new.start, old.end or new.start)
+        if old.successor not in (None, by):
+            if old.successor not in self.live():
+                end = new.start
+            elif new.start >= old.end:
+                raise RefusalError("ALREADY_SUPERSEDED")
+            elif not new.successor:
+                new = replace(new, end=min(old.end, new.end or old.end), successor=old.successor)
+        if (old.end, old.successor) != (end, by):
+            self.stored[name] += (replace(old, number=old.number + 1, end=end, successor=by),)
+        return new
 
 
 def version(memory):
-    return Version(memory.version, memory.text, tuple(memory.tags), bool(memory.delete_time))
+    held = memory.event_time, memory.valid_until, memory.superseded_by
+    return Version(memory.version, memory.text, tuple(memory.tags), *held, bool(memory.delete_time))
 
 
 def effect(written):
@@ -115,21 +168,54 @@ class Writes(RuleBasedStateMachine):
                 actual = error.reason
             assert actual == expected
 
-    @rule(name=IDS, text=TEXTS, tags=TAGS, overwrite=st.booleans(), dry=DRY)
-    def add(self, name, text, tags, overwrite, dry):
+    @initialize(start=TIME, replaced=st.sampled_from("ab"))
+    def begin_with_a_chain(self, start, replaced):
+        """Or else few runs would get as far as a late fact, or a second successor."""
+        self.add("a", "note red", (), TIMES[0], False, None, False)
+        self.add("b", "note red", (), TIMES[1], False, "a", False)
+        self.add("c", "note red", (), start, False, replaced, False)
+
+    @rule(
+        name=IDS,
+        text=TEXTS,
+        tags=TAGS,
+        start=TIME,
+        overwrite=st.booleans(),
+        replaced=st.none() | IDS,
+        dry=DRY,
+    )
+    def add(self, name, text, tags, start, overwrite, replaced, dry):
+        given = {"tags": tags, "event_time": start, "supersedes": replaced and [replaced]}
         self.agree(
             dry,
-            lambda **how: self.frog.add(text, id=name, tags=tags, overwrite=overwrite, **how),
-            lambda model: model.add(name, text, tags, overwrite),
+            lambda **how: self.frog.add(text, id=name, overwrite=overwrite, **given, **how),
+            lambda model: model.add(name, text, tags, start, overwrite, replaced),
+        )
+
+    @rule(name=IDS, by=IDS, dry=DRY)
+    def supersede(self, name, by, dry):
+        self.agree(
+            dry,
+            lambda **how: self.frog.supersede(name, by=by, **how),
+            lambda model: model.supersede(name, by),
+        )
+
+    @rule(name=IDS, end=st.none() | TIME, dry=DRY)
+    def move_an_end(self, name, end, dry):
+        changes = {"end": end} if end else {"end": None, "successor": None}
+        self.agree(
+            dry,
+            lambda **how: self.frog.update(name, valid_until=end, **how),
+            lambda model: model.update(name, None, **changes),
         )
 
     @rule(items=st.lists(st.tuples(IDS, TEXTS), min_size=1, max_size=4), overwrite=st.booleans())
     def add_many(self, items, overwrite):
-        batch = [{"id": name, "text": text} for name, text in items]
+        batch = [{"id": name, "text": text, "event_time": TIMES[0]} for name, text in items]
         self.agree(
             False,
             lambda **how: self.frog.add_many(batch, overwrite=overwrite, wait=True, **how),
-            lambda model: [model.add(name, text, (), overwrite) for name, text in items],
+            lambda model: [model.add(name, text, (), TIMES[0], overwrite) for name, text in items],
             lambda reply: list(map(effect, reply.results)),
         )
 
@@ -195,9 +281,12 @@ class Writes(RuleBasedStateMachine):
         assert {memory.id: version(memory) for memory in frog.list(**here)} == live
         for name, versions in self.model.stored.items():
             assert list(map(version, frog.history(name, **here))) == list(reversed(versions))
-        red = sorted(name for name, last in live.items() if "red" in last.text)
+        red = sorted(name for name, last in live.items() if "red" in last.text and not last.end)
         assert sorted(ids(frog.search("red", mode="keyword", **here))) == red
-        assert sorted(ids(frog.search("note", mode="vector", **here))) == sorted(live)
+        every = frog.search("note", mode="vector", include_superseded=True, **here)
+        assert sorted(ids(every)) == sorted(live)
+        then = sorted(name for name, last in live.items() if last.holds(TIMES[1]))
+        assert sorted(ids(frog.search("note", as_of=TIMES[1], **here))) == then
         assert frog.count(filter={"tags": "t"}, **here) == sum(bool(v.tags) for v in live.values())
 
 

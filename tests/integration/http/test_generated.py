@@ -59,6 +59,7 @@ def test_a_generated_typescript_client_calls_the_service(shared_stack, tmp_path)
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_generated_requests_get_only_the_replies_that_the_document_describes(new_stack, tmp_path):
     with socket.socket() as nobody:
         nobody.bind(("127.0.0.1", 0))

@@ -19,6 +19,8 @@ _BEHIND_THE_BEST = 1.0
 
 def among(text: str, nearest: Mapping[int, tuple[str, float]]) -> list[int]:
     """Their keys, likeliest first. `nearest` has each candidate's text and similarity."""
+    # A copy of the text itself would leave all the others far behind.
+    nearest = {key: each for key, each in nearest.items() if each[0] != text}
     if not nearest:
         return []
     own_terms, own_aspects, changed = _terms(text), aspects.of(text), aspects.tells_of_change(text)
