@@ -1,6 +1,6 @@
 # Three images. Only the embedder's holds torch.
 #
-#   docker build --target memory --tag woodfrog-memory:0.1.0 .
+#   docker build --target memory --tag woodfrog-memory:0.2.0 .
 #
 # and likewise for embedder and supervisor.
 ARG BASE=python:3.11-slim-bookworm

@@ -1,6 +1,7 @@
 """Records a sample of today's formats: `python -m tests.released.record tests/released/NAME`."""
 
 import json
+import socket
 import sys
 import tempfile
 from datetime import UTC, datetime
@@ -8,20 +9,22 @@ from pathlib import Path
 from shutil import copyfile
 
 from tests.support.stack import stacks
+from woodfrog import fields
 from woodfrog.transfer import exporting
 
 ANA = {"namespace": "acme/ana"}
 FIRST = {"text": "Ana has a dog", "id": "pet", "request_id": "first", **ANA}
+CY = {"namespace": "acme/cy"}
+CHAT = [{"role": "user", "name": "Cy", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
 
 
-def contents(frog):
-    """Every version of every memory, in a form that later fields leave alone."""
-    fields = ["id", "namespace", "text", "type", "tags", "metadata", "importance", "source"]
-    fields += ["thread", "space", "version"]
-    fields += [f"{name}_time" for name in ("event", "expire", "create", "update", "delete")]
+def contents(frog, names=tuple(fields.ALL)):
+    """Every version of every record. A sample has only the fields that its release knew."""
+    everywhere = {"namespace": "acme", "include_children": True, "show_deleted": True}
     versions = [
-        {name: getattr(version, name) for name in fields}
-        for memory in frog.list(namespace="acme", include_children=True, show_deleted=True)
+        {name: getattr(version, name) for name in names}
+        for kind in ("entity", "relation", None)
+        for memory in frog.list(record_kind=kind, **everywhere)
         for version in frog.history(memory.id, namespace=memory.namespace)
     ]
     return json.loads(json.dumps(versions, default=datetime.isoformat))
@@ -49,6 +52,12 @@ def fill(stack):
         frog.add(f"to be {name}", id=name, **ANA)
     frog.delete("deleted", **ANA)
     frog.erase("erased", **ANA)
+    frog.put_entity("Cy Costa", type="person", aliases=["Cy"], description="A baker", **CY)
+    frog.add("Lives in Porto", id="porto", entities=["C. Costa"], **CY)
+    said = frog.add_messages(CHAT, thread="chat", extract=True, **CY).results[0].memory
+    frog.add("Lives in Faro", id="faro", supersedes=["porto"], derived_from=[said.id], **CY)
+    frog.relate("C. Costa", "works_at", "Acme", **CY)
+    frog.merge_entities("C. Costa", into="Cy", **CY)
     stack.embedder.kill()
     stack.wait_for_reason("EMBEDDER_UNAVAILABLE")
     frog.add("not embedded yet", id="pending", **ANA)
@@ -56,8 +65,15 @@ def fill(stack):
 
 if __name__ == "__main__":
     (folder := Path(sys.argv[1]).absolute()).mkdir()
-    with tempfile.TemporaryDirectory() as scratch, stacks(Path(scratch)) as make:
-        fill(stack := make().start())
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        stacks(Path(scratch)) as make,
+        socket.socket() as nobody,
+    ):
+        nobody.bind(("127.0.0.1", 0))  # An extractor that never answers leaves its work queued.
+        url = f"http://127.0.0.1:{nobody.getsockname()[1]}/v1"
+        stack = make(extractor_url=url, extractor_model="m", quotas='{"acme": {"memories": 99}}')
+        fill(stack.start())
         text = json.dumps(contents(stack.client), indent=1, ensure_ascii=False)
         (folder / "contents.json").write_text(text + "\n", encoding="utf-8")
         lines = exporting.lines(stack.client, None, include_children=False)

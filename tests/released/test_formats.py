@@ -11,7 +11,7 @@ from shutil import copyfile
 import pytest
 import sqlalchemy as sa
 
-from tests.released.record import ANA, FIRST, contents
+from tests.released.record import ANA, CHAT, CY, FIRST, contents
 from tests.support.processes import WOODFROG, environment
 from tests.support.stack import ids
 from woodfrog_memory.ledger import store
@@ -107,7 +107,8 @@ def outline(place):
 
 def opens_whole_and_takes_writes(stack, sample):
     frog = stack.start().client
-    assert json.dumps(contents(frog)) == json.dumps(expected(sample))
+    stored = expected(sample)
+    assert json.dumps(contents(frog, stored[0])) == json.dumps(stored)
     assert stack.embedder.embedded() == ["not embedded yet"]
     assert frog.verify().ok
     assert ids(frog.search("北京", mode="keyword", **ANA))[0] == "food"
@@ -117,6 +118,15 @@ def opens_whole_and_takes_writes(stack, sample):
     assert frog.add("again", id="erased", **ANA).memory.version == 2
     assert frog.add("Ana has a cat", supersedes=["pet"], **ANA).superseded[0].id == "pet"
     assert "pet" not in ids(frog.search("puppy", **ANA))
+    if sample.name != "v1":
+        assert frog.status().extraction.pending == 1
+        assert frog.add_messages(CHAT, thread="chat", **CY).unchanged_count == len(CHAT)
+        graph_and_facts_are_whole(frog)
+
+
+def graph_and_facts_are_whole(frog):
+    assert ids(frog.search("lives", mode="keyword", **CY)) == ["faro"]
+    assert [each.target for each in frog.related("Cy", **CY).relations] == ["Acme"]
 
 
 def test_an_export_imports_whole(new_stack, sample):
@@ -125,4 +135,6 @@ def test_an_export_imports_whole(new_stack, sample):
     subprocess.run(command, check=True)
     newest = {version["id"]: version for version in reversed(expected(sample))}
     live = [each | {"version": 1} for each in reversed(newest.values()) if not each["delete_time"]]
-    assert json.dumps(contents(stack.client)) == json.dumps(live)
+    assert json.dumps(contents(stack.client, live[0])) == json.dumps(live)
+    if sample.name != "v1":
+        graph_and_facts_are_whole(stack.client)

@@ -31,7 +31,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: embedder
-          image: woodfrog-embedder:0.1.0
+          image: woodfrog-embedder:0.2.0
           envFrom:
             - configMapRef: {name: settings}
           env:

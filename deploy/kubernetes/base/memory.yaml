@@ -28,7 +28,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: memory
-          image: woodfrog-memory:0.1.0
+          image: woodfrog-memory:0.2.0
           envFrom:
             - configMapRef: {name: settings}
           env:

@@ -28,7 +28,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: supervisor
-          image: woodfrog-supervisor:0.1.0
+          image: woodfrog-supervisor:0.2.0
           envFrom:
             - configMapRef: {name: settings}
           env:

@@ -45,7 +45,7 @@ def in_turn(node: Tree, queue_of: Callable[[int], Iterator[T]], dice: random.Ran
     Chance decides who begins, so one who is left out of a batch is not left out of every batch,
     and replicas need no record of whose turn it is.
     """
-    sides = [*node.below.values(), *([] if node.key is None else [node.key])]
+    sides: list[Tree | int] = [*node.below.values(), *([] if node.key is None else [node.key])]
     dice.shuffle(sides)
     begun: list[tuple[int, int, Iterator[T]]] = []
     for place, side in enumerate(sides):

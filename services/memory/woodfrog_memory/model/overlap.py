@@ -86,7 +86,8 @@ def _with_strays(pairs: Pairs, sent: Sequence[str], stored: Sequence[str]) -> Pa
         if at not in pairs and beside not in used and digest in stored[beside : beside + 1]:
             pairs[at] = beside
             used.add(beside)
-    later, earlier = defaultdict(list), defaultdict(list)
+    later: defaultdict[str, list[int]] = defaultdict(list)
+    earlier: defaultdict[str, list[int]] = defaultdict(list)
     for at, digest in enumerate(stored):
         if at not in used:
             (later if at > start else earlier)[digest].append(at)
