@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.contract.ledger.test_pipeline import Sources
+from tests.contract.ledger.test_pipeline import VECTOR, Sources
 from woodfrog.errors import WoodfrogError
 from woodfrog_memory.ledger.copies import cache
 from woodfrog_memory.ledger.database import WHOLE_STORE, Database
@@ -20,6 +20,7 @@ from woodfrog_memory.model import filters, records
 from woodfrog_memory.model.changes import Draft, OnConflict
 from woodfrog_memory.model.records import Content
 from woodfrog_memory.search import pipeline
+from woodfrog_memory.search.duplicates import similar
 from woodfrog_memory.search.query import Query
 
 WORDS = ["kayak", "harbour", "lentil", "violin", "I", "yesterday", "piano?", "Ana"]
@@ -155,3 +156,20 @@ async def test_a_full_cache_keeps_its_copies_until_they_are_idle(database, write
     assert sources.copies.size == 0
     monkeypatch.setattr(cache, "_AT_ONCE", 0)
     assert [await is_copied("b"), await is_copied("b")] == [False, True]
+
+
+@pytest.mark.parametrize("budget", [0, 10**8])
+async def test_a_replica_that_missed_a_change_of_model_finds_out(database, writer, budget):
+    with writer.writing(WHOLE_STORE) as connection:
+        writes.add(connection, [Draft("a", "m", Content("kayak"))])
+    embed(writer, random.Random(1))
+    sources, scope = with_copies(database, budget), Scope("a", space="default")
+    query = Query(text="boat", scope=scope, limit=1, mode="vector")
+    assert (await pipeline.run(query, sources)).hits
+
+    with writer.writing(WHOLE_STORE) as connection:
+        generations.begin_move(connection, "default", generations.Model("next", "other", 4, b""))
+        generations.finish_move(connection, generations.read(connection)[1])
+    with pytest.raises(WoodfrogError, match="moved to another model"):
+        await similar.find(sources, scope, "boat", VECTOR[None], 0.9, sources.copies)
+    assert (await pipeline.run(query, sources)).model_changed

@@ -50,6 +50,13 @@ def test_a_fact_that_is_said_again_gains_a_source(talk):
     assert talk.facts()["Ana has a cat"].derived_from == said
 
 
+def test_a_fact_that_the_caller_added_does_not_go_with_a_message_that_repeats_it(talk):
+    own = talk.add("Ana has a cat", type="fact").memory
+    (said,) = talk.say("Ana has a cat.")
+    assert talk.erase(said).erased_count == 1
+    assert list(talk.facts().values()) == [own]
+
+
 def test_imported_messages_are_not_extracted_again(talk, stack, tmp_path):
     talk.say("Ana has a cat.")
     cli, copy = CommandLine(target=stack.target), Talk(stack, f"{talk.namespace}-copy")

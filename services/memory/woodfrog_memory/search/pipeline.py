@@ -24,7 +24,7 @@ from woodfrog_memory.text import passages
 Stage = Callable[[Search, Sources], Awaitable[Search]]
 LedgerStage = Callable[[Search, View], Search]
 
-# Measured: ranking and reading this many short hits takes about a millisecond.
+# Estimated: ranking and reading this many short hits takes about a millisecond.
 _BRIEF_LIMIT = 30
 
 _BEGIN = (stages.interpret_query, stages.survey_scope, stages.match_keywords)

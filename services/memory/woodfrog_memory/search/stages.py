@@ -1,6 +1,5 @@
 """The stages that find a search's candidates. `pipeline.py` puts them in order."""
 
-from woodfrog.errors import Reason
 from woodfrog_memory.ledger.embeddings import coverage
 from woodfrog_memory.ledger.reading import candidates
 from woodfrog_memory.ledger.reading.reads import View
@@ -50,8 +49,7 @@ def add_vector_leg(search: Search, view: View, leg: Leg) -> Search:
     """Take in the vector index's answer. An empty one may mean that the space has a new model."""
     if leg.error:
         search = search.degraded_by(leg.error)
-    if not leg.ranked and not candidates.generation_exists(view, search.generation):
-        moved = Reason.INDEX_UNAVAILABLE.error("the space has just moved to another model")
+    if moved := vector.model_change(view, search.generation, leg):
         return search.degraded_by(moved)._replace(model_changed=True)
     return search._replace(vector_leg=leg.ranked, facts={**search.facts, **leg.facts})
 

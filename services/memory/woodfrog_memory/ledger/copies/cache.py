@@ -9,13 +9,13 @@ from woodfrog_memory.ledger.copies.copy import Copy
 from woodfrog_memory.ledger.losses import commits
 from woodfrog_memory.ledger.reading.reads import View
 
-# Measured: with more memories, checking a copy after a write takes longer than embedding a query.
+# Estimated: with more memories, checking a copy after a write takes longer than embedding a query.
 _MOST_MEMORIES = 2000
 # Guessed. The number of terms is known beforehand, and rules out most scopes that are too large.
 _MOST_BYTES, _MOST_TERMS = 16 << 20, 1_000_000
 # Guessed. A copy that is unused for this long is dropped.
 _IDLE_SECONDS = 300
-# Measured: loading this many memories takes about as long as a search. More are loaded only at
+# Estimated: loading this many memories takes about as long as a search. More are loaded only at
 # their second search, so that a namespace which is searched now and then never pays for a copy.
 _AT_ONCE = 200
 _ENTRY_BYTES = 1000
@@ -26,7 +26,7 @@ class _Entry:
     used: float
     #: The ledger's newest commit when the copy was last checked. None: no load has been tried.
     head: commits.Head | None = None
-    #: None after a load: the namespaces were too large.
+    #: None after a load: these namespaces cannot have one.
     copy: Copy | None = None
 
     @property

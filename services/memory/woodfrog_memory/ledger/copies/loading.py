@@ -17,9 +17,15 @@ _memory, _vector = schema.memories.c, schema.vectors.c
 
 
 def load(view: View, generation: int, earlier: Copy, most_bytes: int) -> Copy | None:
-    """The view's namespaces as they are in its snapshot, or None if they are too large."""
+    """The view's namespaces as they are in its snapshot, or None if they are too large.
+
+    It is also None if the generation has been replaced, since a copy without vectors would find
+    nothing and not know why.
+    """
     listed = view.run(_IDENTITIES, generation=generation).scalar()
     now, then = np.fromstring(listed or "", np.int64, sep=",").reshape(-1, 4), earlier.identities
+    if not now[:, 3].any() and not candidates.generation_exists(view, generation):
+        return None
     _, places, rows = np.intersect1d(now[:, 0], then[:, 0], assume_unique=True, return_indices=True)
     same = (now[places] == then[rows]).all(axis=1)
     kept, missing = rows[same], np.delete(now, places[same], axis=0)

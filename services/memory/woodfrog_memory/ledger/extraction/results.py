@@ -30,12 +30,14 @@ def store_facts(
         return None
     keys = []
     for fact in facts:
-        if twin := _twin(connection, work.namespace, fact):
+        twin = _twin(connection, work.namespace, fact)
+        if not twin:
+            keys.append(_add(connection, Draft(work.namespace, uuid.uuid4().hex, fact)).key)
+        # One without sources is the caller's own, and must not be erased along with a message.
+        elif twin.content.derived_from:
             sources = tuple(dict.fromkeys(twin.content.derived_from + fact.derived_from))
             changes = {"derived_from": sources[: limits.TAGS]}
             writes.update(connection, Target(work.namespace, twin.id), changes)
-        else:
-            keys.append(_add(connection, Draft(work.namespace, uuid.uuid4().hex, fact)).key)
     if compare:
         queue.add(connection, keys, Task.REPLACEMENTS)
     return len(keys)

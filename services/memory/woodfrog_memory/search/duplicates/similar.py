@@ -64,8 +64,8 @@ async def prepare(source: VectorSource, scope: Scope, copies: Copies) -> bool:
 def _compare(
     generation: int, text: str, centre: Windows, threshold: float, view: View, leg: Leg
 ) -> Similar:
-    if leg.error:
-        raise leg.error
+    if error := vector.model_change(view, generation, leg) or leg.error:
+        raise error
     # The index scores a text by its closest window, but a duplicate must match as a whole.
     centres = candidates.centres(view, generation, [key for key, _ in leg.ranked])
     scores = {key: min(1.0, float(other @ centre)) for key, other in centres.items()}

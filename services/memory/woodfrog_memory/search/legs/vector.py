@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from woodfrog.errors import WoodfrogError
+from woodfrog.errors import Reason, WoodfrogError
 from woodfrog_memory.ledger.copies.in_scope import InScope
 from woodfrog_memory.ledger.embeddings.vectors import Windows
 from woodfrog_memory.ledger.reading import candidates, snapshots
@@ -76,3 +76,10 @@ async def find(
             return await snapshots.read(source.database, scope, then, Leg(error=error))
         outcome = await snapshots.read(source.database, scope, check, asked, found)
     return asked
+
+
+def model_change(view: View, generation: int, leg: Leg) -> WoodfrogError | None:
+    """The error to report if a leg is empty because the space has moved to another model."""
+    if leg.ranked or candidates.generation_exists(view, generation):
+        return None
+    return Reason.INDEX_UNAVAILABLE.error("the space has just moved to another model")
