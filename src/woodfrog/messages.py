@@ -148,7 +148,7 @@ class _Reader:
         if call_id:
             turn.call_ids.append(call_id)
             self._tool_names[call_id] = name
-        given = next((call[key] for key in ("arguments", "args", "input") if key in call), {})
+        given: Any = next((call[key] for key in ("arguments", "args", "input") if key in call), {})
         turn.parts.append(f"[calls {name} with {_arguments(given)}]")
 
     def _answer(self, turn: Turn, call_id: str) -> None:

@@ -56,7 +56,9 @@ def _passage(hit: records.Hit) -> str:
     return Whole("… " * (passage.start > 0) + passage.text + " …" * (passage.end < len(text)))
 
 
-def say_coverage(out: Output, found: records.Found | records.FoundEntities) -> None:
+def say_coverage(
+    out: Output, found: records.Found | records.FoundEntities | records.Context
+) -> None:
     if found.degraded:
         out.warn(f"DEGRADED [{', '.join(found.reasons)}]: {found.message}")
     if found.pending:

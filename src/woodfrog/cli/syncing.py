@@ -85,7 +85,8 @@ def _once(
 
 def _watch(frog: Client, out: Output, folder: syncing.Folder) -> None:
     """Polls, since network and container mounts send no events. It ends only by an exception."""
-    synced = seen = None
+    synced: object = None
+    seen: object = None
     unsettled, outage = 0, ""
     while True:
         began = time.monotonic()

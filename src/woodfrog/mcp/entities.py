@@ -102,7 +102,7 @@ class EntityTools:
             raise
         around = await self._client.related(name, **where)
         memories = [results.excerpt(each, _TEXT_CHARACTERS) for each in entity.memories]
-        known = Known(
+        known = Known(  # type: ignore[typeddict-item]  # mypy wants the optional `notice` too
             **_entity(entity),
             memories=budget.leading(memories, budget.USUAL // 2),
             relations=_relations(around, budget.USUAL // 3),

@@ -47,7 +47,9 @@ class ServerTls:
             return None if served == before else self._configuration(served)
 
         return grpc.dynamic_ssl_server_credentials(
-            self._configuration(served), if_renewed, self._mutual
+            self._configuration(served),
+            if_renewed,  # type: ignore[arg-type]  # gRPC takes None for "unchanged"
+            self._mutual,
         )
 
     def for_http(self) -> ssl.SSLContext | None:

@@ -127,20 +127,21 @@ async def search_entities(
 ) -> tuple[list[EntityHit], Answer]:
     """The entity that the query names comes first, and needs neither index nor embedder."""
     namespace, name = caller.namespace(request.namespace), request.query.replace("\0", "")
-    look_up = partial(service.database.read_for, caller.tenant(namespace), lookups.named_and_found)
+    read, tenant = service.database.read_for, caller.tenant(namespace)
     request = replace(request, record_kind=fields.ENTITY, include_superseded=True)
     if kind:
         of_type = filters.UncheckedCondition("type", (), "EQ", json.dumps(kind))
         request = replace(request, filter=of_type)
     limit = paging.size(request.limit, "the search's limit", default=10)
-    named, _ = await look_up(namespace, name, ())
+    named, _ = await read(tenant, lookups.named_and_found, namespace, name, ())
     hits = {named.id: EntityHit(named, 1.0)} if named and kind in ("", named.type) else {}
     if hits and request.on_degraded == "mark":
         request = replace(request, on_degraded="allow_empty")
     # Some more, since the records of merged entities count as one hit.
     wider = replace(request, limit=min(2 * limit, limits.PAGE_ITEMS))
     answer = await search.search(service, caller, wider)
-    _, found = await look_up(namespace, name, [hit.record.id for hit in answer.hits])
+    ids = [hit.record.id for hit in answer.hits]
+    _, found = await read(tenant, lookups.named_and_found, namespace, name, ids)
     for hit in answer.hits:
         if entity := found.get(hit.record.id):
             hits.setdefault(entity.id, EntityHit(entity, hit.relevance))

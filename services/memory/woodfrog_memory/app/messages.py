@@ -92,7 +92,7 @@ def _check_count(count: int) -> None:
 
 
 def _message(turn: Turn, shared: Content) -> threads.Message:
-    time = turn.event_time and round(turn.event_time.timestamp() * records.MICROS)
+    time = round(turn.event_time.timestamp() * records.MICROS) if turn.event_time else None
     own = replace(shared, text=turn.text, role=turn.role, author=turn.author)
     with changes.naming_item(turn.item):
         content.check(replace(own, metadata_json="{}"))

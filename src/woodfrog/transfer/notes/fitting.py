@@ -58,7 +58,7 @@ def _look_up(frog: Client, fields: dict[str, Any], *, whole: bool) -> tuple[str,
     )
     first = next(listed, None)
     stored = {memory.id: memory for memory in (first, *listed)} if first and whole else {}
-    if first and first.thread in (name, folders.thread_of(path)):
+    if first and first.thread and first.thread in (name, folders.thread_of(path)):
         return first.thread, stored
     taken = next(frog.list(namespace=namespace, filter={"thread": name}, page_size=1), None)
     return folders.thread_of(path) if taken else name, stored

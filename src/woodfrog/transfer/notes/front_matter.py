@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, time
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 
@@ -22,7 +22,7 @@ _KEY = re.compile(r"""\s*(?:#.*\n\s*)*["']?\w[\w .-]*["']?\s*[:=]""")
 class _Loader(yaml.SafeLoader):
     """Reads plain values as YAML 1.2 and JSON do: `no`, `007`, `12:30` and dates stay text."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {
+    yaml_implicit_resolvers = {  # noqa: RUF012
         None: [
             (f"tag:yaml.org,2002:{kind}", re.compile(rf"(?:{pattern})\Z"))
             for kind, pattern in {

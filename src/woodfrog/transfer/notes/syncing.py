@@ -221,7 +221,7 @@ class Run:
                     ids = (_hash(inside, fields["text"], str(k))[:20] for k in itertools.count())
                     id = next(id for end in ids if (id := self._folder.prefix + end) not in taken)
                     taken.add(id)
-                    kept = {"id": id, "namespace": self._namespace}
+                    kept: dict[str, Any] = {"id": id, "namespace": self._namespace}
                 elif old.delete_time or old.source != path or fitting.differs(old, fields):
                     # What the note does not decide, such as an importance, stays as it was set.
                     kept = vars(old) | dict.fromkeys(("create_time", "update_time", "delete_time"))

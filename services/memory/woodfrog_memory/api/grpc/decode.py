@@ -79,9 +79,13 @@ def content(memory: pb.Memory) -> Content:
 
 
 def draft(memory: pb.Memory, *, keep_times: bool = False) -> Draft:
-    times = (time(memory, "create_time"), time(memory, "update_time")) if keep_times else ()
     return Draft(
-        memory.namespace, memory.id, content(memory), *times, record_kind=memory.record_kind
+        memory.namespace,
+        memory.id,
+        content(memory),
+        create_time=time(memory, "create_time") if keep_times else None,
+        update_time=time(memory, "update_time") if keep_times else None,
+        record_kind=memory.record_kind,
     )
 
 

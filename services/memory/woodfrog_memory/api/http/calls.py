@@ -60,7 +60,8 @@ class Calls:
 
     async def _perform(self, step: Call | Pause, headers: Mapping[str, str]) -> Message | None:
         if isinstance(step, Pause):
-            return await asyncio.sleep(step.seconds)
+            await asyncio.sleep(step.seconds)
+            return None
         seconds = step.timeout or DEFAULT_TIMEOUT
         if step.service == "supervisor":
             return await self._ask_supervisor(step, headers.get("authorization", ""), seconds)

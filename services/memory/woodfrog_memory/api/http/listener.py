@@ -36,7 +36,7 @@ class Listener:
             http=self._connection,
             proxy_headers=False,
             timeout_keep_alive=math.ceil(settings.max_connection_idle),
-            limit_connection_max_age=settings.max_connection_age,
+            limit_connection_max_age=math.ceil(settings.max_connection_age),
             # Its lines are not structured, and a URL may hold users' text.
             log_config=None,
             log_level="critical",

@@ -75,7 +75,7 @@ class Route:
 
     @functools.cached_property
     def arguments(self) -> dict[str, Argument]:
-        found = {}
+        found: dict[str, Argument] = {}
         for name, parameter in self._signature.parameters.items():
             hint = parameter.annotation
             if parameter.kind is parameter.VAR_KEYWORD:

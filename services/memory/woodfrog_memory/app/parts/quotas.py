@@ -79,12 +79,12 @@ class Quotas:
         if self._gauged:
             await database.count_quotas(await database.read(totals.uncounted, self.rules))
             found = await database.read_slowly(totals.below, self.rules, "", 1)
-            fullest = dict.fromkeys(self._gauged, 0.0)
+            fullest: dict[tuple[str, str], float] = dict.fromkeys(self._gauged, 0.0)
             for (quota, use), resource in product(found, STORED):
                 if (labels := (quota.rule, resource)) in fullest:
                     fullest[labels] = max(fullest[labels], quota.fullness(use or Use(), resource))
-            for labels, ratio in fullest.items():
-                _USED.labels(*labels).set(ratio)
+            for rule_and_resource, ratio in fullest.items():
+                _USED.labels(*rule_and_resource).set(ratio)
         return DONE
 
 

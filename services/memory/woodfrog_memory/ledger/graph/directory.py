@@ -94,7 +94,7 @@ class Directory:
         top, level = {each: each for each in ids}, list(ids)
         while level:
             cards = [card for card in self._read(_MERGED_INTO, ids=level) if card.id not in top]
-            for card in sorted(cards, key=lambda each: each.names):
+            for card in sorted(cards, key=lambda each: tuple(each.names)):
                 top[card.id] = top[card.merged_into]
                 below[top[card.id]].append(card)
             level = [card.id for card in cards]

@@ -144,7 +144,7 @@ class _Side:
 
 @functools.cache
 def _touching(in_the_past: bool, of_types: bool) -> reads.Statement:
-    at, until = sa.bindparam("at"), _memory.valid_until
+    at, until = sa.bindparam("at", type_=sa.BigInteger), _memory.valid_until
     query = sa.select(_memory.id, _memory.type, _memory.entities_json, _memory.event_time, until)
     query = query.where(directory.having_any("names"), reads.visible(_memory))
     query = query.where(sa.or_(until.is_(None), until > at))

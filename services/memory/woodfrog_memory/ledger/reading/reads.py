@@ -61,7 +61,7 @@ def holds(memory: sa.ColumnCollection[str, Any]) -> sa.ColumnElement[bool]:
     It is written so that no index can serve it, and so it never changes a query's plan.
     """
     unended = _end(memory) > sa.bindparam("holding_at", type_=sa.BigInteger)
-    return unended & (memory.moment + 0 <= sa.bindparam("begun_by", type_=sa.BigInteger))
+    return sa.and_(unended, memory.moment + 0 <= sa.bindparam("begun_by", type_=sa.BigInteger))
 
 
 def _end(memory: sa.ColumnCollection[str, Any]) -> sa.ColumnElement[int]:

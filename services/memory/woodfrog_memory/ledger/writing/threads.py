@@ -87,7 +87,7 @@ def add(
         nothing = Record(namespace, memory_id, gone.get(memory_id, 0), Content(space=""))
         return stored.get((namespace, memory_id), nothing), Outcome.UNCHANGED
 
-    return Receipt([new.pop(each, None) or old(each) for each in ids])
+    return Receipt([new.pop(each) if each in new else old(each) for each in ids])
 
 
 def _recognise(

@@ -108,8 +108,9 @@ class SearchWorkers:
         ours, theirs = socket.socketpair()
         with theirs:
             # In a group of its own, so that Ctrl-C reaches only the service.
+            command = (sys.executable, "-P", "-m", f"{__package__}.worker")
             process = await asyncio.create_subprocess_exec(
-                sys.executable, "-P", "-m", f"{__package__}.worker", stdin=theirs, process_group=0
+                *command, stdin=theirs.fileno(), process_group=0
             )
         channel = Channel(*await asyncio.open_connection(sock=ours), self._call_back)
         return _Worker(process, channel, asyncio.create_task(channel.serve()))
