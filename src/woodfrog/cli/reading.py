@@ -13,6 +13,7 @@ from woodfrog.cli.output import Output, Whole, counted
 from woodfrog.client import Client
 from woodfrog.client.reading import Mode
 from woodfrog.namespaces import DEFAULT
+from woodfrog.recalled import Context
 
 Filter = Annotated[
     str | None,
@@ -56,9 +57,7 @@ def _passage(hit: records.Hit) -> str:
     return Whole("… " * (passage.start > 0) + passage.text + " …" * (passage.end < len(text)))
 
 
-def say_coverage(
-    out: Output, found: records.Found | records.FoundEntities | records.Context
-) -> None:
+def say_coverage(out: Output, found: records.Found | records.FoundEntities | Context) -> None:
     if found.degraded:
         out.warn(f"DEGRADED [{', '.join(found.reasons)}]: {found.message}")
     if found.pending:

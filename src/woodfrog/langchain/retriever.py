@@ -37,9 +37,9 @@ class WoodfrogRetriever(BaseRetriever):
     ) -> list[Document]:
         asked = {"namespace": self.namespace, "budget": self.budget, "thread": self.thread}
         on_degraded = options.pop("on_degraded", self.on_degraded)
-        options = asked | options
+        given: dict[str, Any] = asked | options
         found = self.client.context(
-            query, on_degraded="fail" if on_degraded == "fail" else None, **options
+            query, on_degraded="fail" if on_degraded == "fail" else None, **given
         )
         # Documents have no place for the notice, so an empty list would say "nothing is known".
         if found.degraded and not found.memories and on_degraded != "allow_empty":

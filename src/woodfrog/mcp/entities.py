@@ -102,8 +102,8 @@ class EntityTools:
             raise
         around = await self._client.related(name, **where)
         memories = [results.excerpt(each, _TEXT_CHARACTERS) for each in entity.memories]
-        known = Known(  # type: ignore[typeddict-item]  # mypy wants the optional `notice` too
-            **_entity(entity),
+        known = Known(
+            **_entity(entity),  # type: ignore[typeddict-item]  # mypy wants `notice` too
             memories=budget.leading(memories, budget.USUAL // 2),
             relations=_relations(around, budget.USUAL // 3),
         )
