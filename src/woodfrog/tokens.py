@@ -25,6 +25,7 @@ _BLOCK = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _BOM = "\ufeff".encode()
+_MISSING = "it is not there. `woodfrog token create` makes it"
 
 
 class Role(StrEnum):
@@ -100,7 +101,7 @@ def read(path: Path) -> dict[str, Grant]:
     try:
         return _parse(path, path.read_bytes())
     except FileNotFoundError:
-        raise _bad(path, "it is not there. `woodfrog token create` makes it") from None
+        raise _bad(path, _MISSING) from None
     except OSError as error:
         raise _bad(path, str(error)) from None
 
@@ -123,7 +124,8 @@ def create(path: Path, name: str, grant: Grant) -> str:
 
 def revoke(path: Path, name: str) -> Grant:
     """Remove the one token with this name or id, and leave the rest of the file as it is."""
-    read(path)
+    if not path.is_file():
+        raise _bad(path, _MISSING)
     with _editing(path) as file:
         before = file.read()
         grants = _parse(path, before)
@@ -133,8 +135,9 @@ def revoke(path: Path, name: str) -> Grant:
         if _parse(path, after) != grants:
             raise _bad(path, f"its layout is unusual, so remove the entry {revoked.id}… by hand")
         file.seek(0)
-        file.write(after)
-        file.truncate()
+        # Padded, so that a service which reads before the file is cut finds no broken remainder.
+        file.write(after.ljust(len(before), b"\n"))
+        file.truncate(len(after))
     return revoked
 
 

@@ -48,7 +48,7 @@ either_kind = pytest.mark.parametrize("kind", KINDS)
 def test_a_restored_store_is_the_same_store_in_a_new_epoch(stores, source, kind, destination):
     ledger, target = stores.ledger(source), stores.place(kind)
     reports = back_up(ledger, target)
-    assert all(report.row_count for report in reports.values())
+    assert [name for name, report in reports.items() if not report.row_count] == []
 
     place = stores.place(destination)
     counts = restore(str(target), settings_for(place))

@@ -90,7 +90,7 @@ def test_resending_undoes_no_update_deletion_or_erasure(frog, namespace, send, s
         again = send(HISTORY, request_id="again")
         reasons = [(each.item, each.reason) for each in again.skipped]
         assert reasons == [(1, "deleted"), (4, "erased"), (6, "erased")]
-    assert send(HISTORY[5:8]).created_count == 0
+    assert send(HISTORY[5:]).created_count == 0
     assert send([*HISTORY, *chat("ok")]).created_count == 1
     assert stored() == [*before, "ok"]
 

@@ -121,7 +121,8 @@ class Model:
 
     def _end(self, name, by, new):
         """End a memory by the table in docs/guide/facts.md. Returns what `new` then is."""
-        self._check(name, None, {by, *self.live()})
+        if name != by:
+            self._check(name, None, self.live())
         if name == by or self._leads_to(name, new) or new.start < self.live()[name].start:
             raise RefusalError("INVALID_ARGUMENT")
         old = self.live()[name]

@@ -195,7 +195,9 @@ def test_a_write_with_every_field_at_its_default_is_refused(stack, rpc):
         call = getattr(memory_pb2_grpc.MemoryServiceStub(channel), rpc.name)
         with pytest.raises(grpc.RpcError) as caught:
             call(GetMessageClass(rpc.input_type)(), timeout=30)
-    assert caught.value.code() is grpc.StatusCode.INVALID_ARGUMENT
+    # An empty RetryExtraction is valid, and removes nothing, but this service has no extractor.
+    expected = "FAILED_PRECONDITION" if rpc.name == "RetryExtraction" else "INVALID_ARGUMENT"
+    assert caught.value.code().name == expected
 
 
 def test_no_write_takes_a_query_a_filter_or_a_threshold():

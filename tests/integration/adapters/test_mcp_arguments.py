@@ -8,7 +8,15 @@ from tests.integration.adapters.test_mcp import in_process
 from woodfrog import limits
 from woodfrog.mcp import budget
 
-TIMES = [("remember", "event_time"), *(("recall", name) for name in ("since", "until", "now"))]
+# For each tool that takes times: those arguments, and its required ones.
+TIMES = {
+    "remember": (["event_time"], {"text": "a dog"}),
+    "recall": (["since", "until", "as_of", "now"], {"query": "a dog"}),
+    "context": (["as_of", "now"], {"query": "a dog"}),
+    "get_entity": (["as_of"], {"name": "Ana"}),
+    "relate": (["event_time"], {"source": "Ana", "type": "knows", "target": "Bo"}),
+    "related": (["as_of"], {"name": "Ana"}),
+}
 
 
 @pytest.fixture
@@ -76,9 +84,10 @@ async def test_a_time_is_what_it_says_or_is_refused(connect):
     async with connect() as agent:
         tools = (await agent.client.list_tools()).tools
         every = [(t.name, *each) for t in tools for each in t.input_schema["properties"].items()]
-        assert [(tool, name) for tool, name, kind in every if "date-time" in str(kind)] == TIMES
-        for tool, name in TIMES:
-            words = {"text" if tool == "remember" else "query": "a dog"}
+        times = [(tool, name) for tool, name, kind in every if "date-time" in str(kind)]
+        assert times == [(tool, name) for tool, (names, _) in TIMES.items() for name in names]
+        for tool, name in times:
+            words = TIMES[tool][1]
             for time in ("2019", 2019, 0, 2019.5, "2019-03", "2019030114", True, "today"):
                 assert f"{name}: give a whole date" in await agent.fail(
                     tool, **words, **{name: time}

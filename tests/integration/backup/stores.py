@@ -16,7 +16,9 @@ from woodfrog_memory.ledger.backup import layout, locations, snapshot
 from woodfrog_memory.ledger.backup.restore import restore
 from woodfrog_memory.ledger.database import LEDGER_FILE, WHOLE_STORE, Database
 from woodfrog_memory.ledger.embeddings import backlog, generations
+from woodfrog_memory.ledger.extraction import queue
 from woodfrog_memory.ledger.writing import receipts, writes
+from woodfrog_memory.model.extraction import Task
 from woodfrog_memory.model.records import Content
 
 SQLITE, POSTGRES = "sqlite", "postgres"
@@ -63,6 +65,7 @@ class Stores:
         add(database, "ana/b", {f"m{n}": Content(f"note {n}", tags=("t",)) for n in range(8)})
         embed(database)
         with database.writing(WHOLE_STORE) as connection:
+            queue.add(connection, [1], Task.FACTS)
             receipts.once(
                 connection,
                 receipts.Request("ana/b", "request", b"digest"),

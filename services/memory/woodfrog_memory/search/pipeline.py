@@ -7,6 +7,7 @@ and then the first snapshot is the only one, and the vector index is not asked.
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
@@ -26,6 +27,9 @@ LedgerStage = Callable[[Search, View], Search]
 
 # Estimated: ranking and reading this many short hits takes about a millisecond.
 _BRIEF_LIMIT = 30
+# Guessed. After waiting this long for the embedder, a search checks its copy again, so that it does
+# not return what was deleted or changed in the meantime.
+_OLDEST_COPY_SECONDS = 0.25
 
 _BEGIN = (stages.interpret_query, stages.survey_scope, stages.match_keywords)
 
@@ -70,13 +74,17 @@ def _in_snapshot(*group: LedgerStage) -> Stage:
 def _while_embedding(other: Stage) -> Stage:
     """Embed the query, and run another stage in the meantime."""
 
-    async def second(search: Search, sources: Sources) -> Search:
+    async def second(search: Search, sources: Sources) -> tuple[Search, float]:
         # The embedder takes longer, so its request leaves before a thread competes for the GIL.
         await asyncio.sleep(0)
-        return await other(search, sources)
+        return await other(search, sources), time.monotonic()
 
     async def stage(search: Search, sources: Sources) -> Search:
-        embedded, done = await asyncio.gather(_embed(search, sources), second(search, sources))
+        embedded, (done, ended) = await asyncio.gather(
+            _embed(search, sources), second(search, sources)
+        )
+        if done.view and done.view.copy and time.monotonic() - ended > _OLDEST_COPY_SECONDS:
+            done = await other(search, sources)
         return done._replace(
             vector=embedded.vector,
             unrelated=embedded.unrelated,
