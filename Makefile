@@ -12,6 +12,8 @@ FAULTS ?= 1000
 DEPLOYMENTS ?= 3
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 export PYTHON
+# The tests start thousands of processes, and without cached bytecode each would compile the source.
+unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
 .PHONY: help run test test-all test-deploy soak bench bench-runtimes bench-scale bench-walks bench-replicas bench-fairness bench-provider bench-inspector lint format stubs docs screenshot lock clean
@@ -54,7 +56,7 @@ $(PEERS): benchmarks/peers/requirements.txt
 	.tools/peers/bin/pip install --quiet --requirement $<
 	@touch $@
 
-bench: $(READY) $(PEERS) ## Compare with Chroma and mem0 on the data set in DATA (Linux)
+bench: $(READY) $(PEERS) ## Compare with Chroma, LanceDB and mem0 on the data set in DATA (Linux)
 	$(BIN)/python -m benchmarks.compare $(DATA) $(ARGS)
 	$(MAKE) bench-runtimes
 

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sqlite3
 import subprocess
 import sys
 from contextlib import closing
@@ -14,7 +15,7 @@ import sqlalchemy as sa
 from tests.released.record import ANA, CHAT, CY, FIRST, contents
 from tests.support.processes import WOODFROG, environment
 from tests.support.stack import ids
-from woodfrog_memory.ledger import store
+from woodfrog_memory.ledger import schema, store
 from woodfrog_memory.ledger.backup import archive, layout, locations, tables
 from woodfrog_memory.ledger.database import WHOLE_STORE, Database
 
@@ -67,7 +68,7 @@ def test_a_killed_migration_changes_nothing_and_the_next_start_does_it(
         stack = new_stack(sweep_interval="1d", data=tmp_path)
     else:
         place = request.getfixturevalue("postgres").new_database()
-        fill_without_migrating(place, copyfile(sample / "backup.sqlite", tmp_path / "backup"))
+        fill_without_migrating(place, sample, tmp_path)
         stack = new_stack(sweep_interval="1d", ledger_url=place)
     before = outline(place)
     if before["format"] == store.FORMAT:
@@ -77,8 +78,11 @@ def test_a_killed_migration_changes_nothing_and_the_next_start_does_it(
     opens_whole_and_takes_writes(stack, sample)
 
 
-def fill_without_migrating(url, backup):
-    """The keyword index stays empty: a backup has none, and the next start renews it anyway."""
+def fill_without_migrating(url, sample, scratch):
+    """The keyword index counts the memories but has no entries, which the next start renews."""
+    backup = copyfile(sample / "backup.sqlite", scratch / "backup")
+    with closing(sqlite3.connect(copyfile(sample / "ledger.sqlite", scratch / "old"))) as source:
+        totals = source.execute("SELECT namespace_key, documents, 0 FROM keyword_totals").fetchall()
     with (
         archive.reading(locations.parse(str(backup), local=True)) as (source, manifest),
         closing(Database(url)) as database,
@@ -89,6 +93,7 @@ def fill_without_migrating(url, backup):
             if (key := table.autoincrement_column) is not None:
                 sequence = sa.func.pg_get_serial_sequence(table.name, key.name)
                 ledger.execute(sa.select(sa.func.setval(sequence, sa.func.max(key))))
+        ledger.execute(schema.keyword_totals.insert().values(totals))
         ledger.exec_driver_sql("UPDATE store SET pruned_change = last_change")
 
 

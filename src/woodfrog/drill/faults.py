@@ -6,7 +6,7 @@ None of them repairs anything. That is left to the stack.
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +22,8 @@ from woodfrog.errors import Reason, RefusedError
 _STOPPED_SECONDS, _RUNNING_SECONDS = 0.4, 0.05
 # Several request deadlines, any one of which could be mistaken for a failed start.
 _SLOW_SECONDS = 6
+# Less than a new index worker takes to start.
+_WATCH_SECONDS = 0.02
 
 
 class MissedError(Exception):
@@ -112,6 +114,39 @@ def _lost_index(scene: Scene) -> Iterator[None]:
 
 
 @contextmanager
+def _frozen_index(scene: Scene, spared: Collection[psutil.Process] = ()) -> Iterator[None]:
+    """Freeze the index's workers, and those that the service starts in their place."""
+    frozen, done = set[psutil.Process](), threading.Event()
+
+    def freeze() -> None:
+        while not done.wait(_WATCH_SECONDS):
+            with suppress(psutil.NoSuchProcess):
+                for worker in set(scene.stack.index_workers()).difference(frozen, spared):
+                    frozen.add(worker)
+                    worker.suspend()
+
+    (thread := threading.Thread(target=freeze, name="freeze", daemon=True)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+        for worker in frozen:
+            with suppress(psutil.NoSuchProcess):
+                worker.resume()
+
+
+@contextmanager
+def _damaged_index(scene: Scene) -> Iterator[None]:
+    # So small an index is rebuilt before it can be watched. Freezing new workers holds that off.
+    with _frozen_index(scene, spared=scene.stack.index_workers()):
+        for path in scene.stack.data.glob("index/**/vector_storage*/**/*.mmap"):
+            with suppress(FileNotFoundError), path.open("r+b") as vectors:
+                vectors.write(bytes(4096))
+        yield
+
+
+@contextmanager
 def _wrong_model(scene: Scene) -> Iterator[None]:
     # Other prefixes make other vectors of the same dimension, with nothing more to download.
     scene.stack.configure(query_prefix="wrong: ", document_prefix="wrong: ")
@@ -153,6 +188,8 @@ FAULTS = {
         Series("supervisor", "woodfrog_supervisor_embedder_exits_total"),
     ),
     "lost-index": Fault(_lost_index, (Reason.INDEX_UNAVAILABLE,), _outages("index")),
+    "frozen-index": Fault(_frozen_index, (Reason.INDEX_UNAVAILABLE,), _outages("index")),
+    "damaged-index": Fault(_damaged_index, (Reason.INDEX_UNAVAILABLE,), _outages("index")),
     "wrong-model": Fault(_wrong_model, (Reason.MODEL_MISMATCH,), _degraded(Reason.MODEL_MISMATCH)),
     "rate-limit": _refused(provider.RATE_LIMIT, Reason.PROVIDER_RATE_LIMITED),
     "spent-quota": _refused(provider.SPENT_QUOTA, Reason.PROVIDER_QUOTA_SPENT),

@@ -95,6 +95,10 @@ class Scratch:
         """The embedder's process, by the record in the scratch folder."""
         return incarnation.running_embedder(self.data)
 
+    def index_workers(self) -> list[psutil.Process]:
+        """The processes that serve or build a vector index. Memory has no other children here."""
+        return psutil.Process(self._children["memory"].pid).children()
+
     def read(self, series: Series) -> float | None:
         """None: the series is missing, or its service does not answer."""
         url = f"http://127.0.0.1:{self._where.metrics_port(series.service)}/metrics"

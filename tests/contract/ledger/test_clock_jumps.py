@@ -11,6 +11,7 @@ from woodfrog_memory.jobs.ledger_losses import LedgerLosses
 from woodfrog_memory.ledger import schema
 from woodfrog_memory.ledger.database import WHOLE_STORE
 from woodfrog_memory.ledger.embeddings import backlog
+from woodfrog_memory.ledger.graph import changes
 from woodfrog_memory.ledger.writing import clock, receipts, sweeps, writes
 from woodfrog_memory.model import records
 from woodfrog_memory.model.records import Content
@@ -158,3 +159,14 @@ def test_large_memories_that_expire_together_go_in_several_steps(world):
         with world.database.reading() as connection:
             left.append(connection.scalar(live))
     assert left == [2, 0]
+
+
+def test_entities_made_while_the_clock_was_ahead_can_be_merged(world):
+    world.wall += YEAR
+    with world.database.writing(WHOLE_STORE) as connection:
+        about = Content("a dog", entities=("Ana", "A. Silva"))
+        writes.add(connection, [writes.Draft("t", "dog", about)])
+    world.wall -= YEAR
+    with world.database.writing(WHOLE_STORE) as connection:
+        merged = changes.entity_in(changes.merge(connection, "t", "A. Silva", into="Ana"))
+    assert list(merged.names) == ["Ana", "A. Silva"]

@@ -86,6 +86,12 @@ def test_a_hit_lifts_its_thread_neighbours_but_never_another_namespaces(frog, na
     ]
 
 
+def test_a_chat_does_not_crowd_out_a_fact_that_matches_as_well(frog, namespace):
+    turn = {"text": "the dog", "thread": "t"}
+    fill(frog, namespace, fact="the dog", first=turn, second=turn, other="rain tomorrow")
+    assert ids(frog.search("puppy", namespace=namespace))[0] == "fact"
+
+
 def test_a_time_named_in_the_query_favours_and_never_excludes(frog, namespace):
     months = {name: datetime(2023, n, 15, tzinfo=UTC) for name, n in (("may", 5), ("oct", 10))}
     fill(

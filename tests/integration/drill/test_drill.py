@@ -12,7 +12,10 @@ from tests.support.processes import WOODFROG, environment, wait_until
 from woodfrog.drill.verdict import Seen, problems
 from woodfrog.serving import incarnation
 
-FAULTS = ["slow-load", "freeze", "crash", "lost-index", "wrong-model", "rate-limit", "spent-quota"]
+FAULTS = [
+    *("slow-load", "freeze", "crash", "lost-index", "frozen-index", "damaged-index"),
+    *("wrong-model", "rate-limit", "spent-quota"),
+]
 
 
 @pytest.fixture

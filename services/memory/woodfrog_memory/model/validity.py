@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from woodfrog import fields
 from woodfrog.errors import Reason
 from woodfrog_memory.model.records import Content, Record
 
@@ -80,6 +81,8 @@ def check_times(old: Record | None, new: Record, *, copied: bool = False) -> Non
         if content.superseded_by:
             raise _invalid("superseded_by needs a valid_until; supersede sets both")
         return
+    if new.record_kind == fields.ENTITY:
+        return  # Its end is the time of its merge, and the clock may have been set back since.
     unmoved = old and (start(old), old.content.valid_until) == (start(new), end)
     if end < start(new) and not (unmoved or (copied and content.event_time is None)):
         hint = "" if content.event_time is not None else ". Give it an earlier event_time"

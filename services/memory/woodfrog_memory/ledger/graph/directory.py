@@ -42,9 +42,7 @@ class Directory:
     def __init__(self, connection: sa.Connection, namespace: str) -> None:
         self.connection, self.namespace, self.now = connection, namespace, records.now()
         #: The key of each of the namespace's rows in `namespaces`, by kind of record.
-        self.owners: dict[str, int] = dict(
-            connection.execute(_OWNERS, {"name": namespace}).tuples().all()
-        )
+        self.owners: dict[str, int] = dict(connection.execute(_OWNERS, {"name": namespace}).all())
         self._by_id: dict[str, Card] = {}
         self._by_name: dict[str, Card] = {}
         self._resolved: dict[str, Entity] = {}

@@ -11,6 +11,9 @@ from woodfrog_memory.search.signals.evidence import Evidence, Scores
 # memory before.
 _SHARES = {-2: 0.7, -1: 0.9, 1: 0.6, 2: 0.5}
 DISTANCES = tuple(_SHARES)
+# Measured on LoCoMo's tuning conversations, with 30% of the turns taken out of their threads: at
+# this weight, those are among the first five hits as often as the others.
+_OWN_MEANING = 2.0
 
 
 def words(evidence: Evidence, so_far: Scores) -> Scores:
@@ -26,8 +29,18 @@ def words(evidence: Evidence, so_far: Scores) -> Scores:
 
 
 def meaning(evidence: Evidence, so_far: Scores) -> Scores:
-    """How close in meaning the closest of its neighbours is."""
-    found: dict[int, float] = {}
+    """How close in meaning the closest of its neighbours is.
+
+    A memory in no thread, such as a fact, has no neighbours. If others do have them, its own
+    closeness counts here instead, or any turn of a chat that matched as well would outrank it.
+    """
+    if not evidence.links:
+        return {}
+    found = {
+        key: _OWN_MEANING * evidence.closeness[key]
+        for key, facts in evidence.facts.items()
+        if key in evidence.closeness and not facts.thread
+    }
     for key, neighbour, _ in evidence.links:
         if (closeness := evidence.closeness.get(neighbour, 0)) > found.get(key, 0):
             found[key] = closeness
