@@ -3,12 +3,15 @@
 import copy
 import uuid
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from hypothesis.stateful import run_state_machine_as_test as run
 
 from woodfrog import WoodfrogError
+
+pytestmark = pytest.mark.slow
 
 NAMES = st.sampled_from("abcde")
 DRY = st.sampled_from([False, False, False, True])

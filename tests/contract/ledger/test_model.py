@@ -4,6 +4,7 @@ import uuid
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -16,6 +17,8 @@ from hypothesis.stateful import (
 
 from tests.support.stack import ids
 from woodfrog import WoodfrogError
+
+pytestmark = pytest.mark.slow
 
 IDS = st.sampled_from("abc")
 TEXTS = st.sampled_from(["note red", "note green", "note blue"])

@@ -10,8 +10,10 @@ from tests.integration.access.guarded import SERVICES, running
 from tests.support.certificates import Authority
 from woodfrog import channels
 
+pytestmark = pytest.mark.slow
 
-@pytest.fixture(scope="module", params=["mutual", pytest.param("plain", marks=pytest.mark.slow)])
+
+@pytest.fixture(scope="module", params=["mutual", "plain"])
 def trio(request, tmp_path_factory):
     if request.param == "mutual":
         yield request.getfixturevalue("guarded")

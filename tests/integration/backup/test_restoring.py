@@ -6,6 +6,8 @@ from tests.integration.backup.stores import sql
 from tests.support.command_line import CommandLine
 from tests.support.postgres import PASSWORD
 
+pytestmark = pytest.mark.slow
+
 TEXTS = {"dog": "the dog barks", "car": "the car is red", "doctor": "see the doctor"}
 
 

@@ -12,6 +12,8 @@ from tests.support.processes import wait_until
 from tests.support.stack import stacks
 from woodfrog.serving.incarnation import is_alive
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = "WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
 
 
@@ -75,9 +77,7 @@ def test_a_second_run_exits_9_and_a_frozen_run_keeps_its_lock(stack, cli, target
     wait_until(lambda: verdict(stack) == ("error", 1))
 
 
-@pytest.mark.parametrize(
-    ("victim", "code"), [("worker", 10), pytest.param("service", 6, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("victim", "code"), [("worker", 10), ("service", 6)])
 def test_a_run_killed_midway_leaves_the_last_good_backup_and_frees_its_lock(
     stack, cli, target, victim, code
 ):
@@ -122,7 +122,6 @@ def test_a_damaged_target_fails_backup_and_restore_with_what_to_do(stack, cli, t
     assert not (data / "ledger.sqlite").exists()
 
 
-@pytest.mark.slow
 def test_the_schedule_reports_a_target_that_is_away_and_catches_up_unaided(new_stack, tmp_path):
     target = tmp_path / "unmounted" / "backup.sqlite"
     stack = new_stack(embedder="none", backup_target=target, backup_interval=1)

@@ -13,6 +13,8 @@ from woodfrog.settings import EmbedderSettings
 from woodfrog_embedder.backends.remote.backend import RemoteBackend
 from woodfrog_embedder.queue.batching import Lane
 
+pytestmark = pytest.mark.slow
+
 LONG = " ".join(f"w{number}" for number in range(300))
 
 

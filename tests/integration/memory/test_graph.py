@@ -6,7 +6,7 @@ from tests.support.command_line import CommandLine
 from tests.support.processes import wait_until
 from tests.support.stack import fails_with
 
-pytestmark = pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")]
 
 
 def names(found):

@@ -14,7 +14,7 @@ from tests.support.processes import wait_until
 from tests.support.stack import ids
 from woodfrog import Client
 
-pytestmark = pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")]
 
 FACTS = [{"id": word, "text": f"a {word}"} for word in ("dog", "car", "doctor")]
 DOWN = ["INDEX_UNAVAILABLE"]

@@ -12,7 +12,7 @@ from tests.support.stack import ids
 from woodfrog.cli.status import Snapshot
 from woodfrog.errors import Reason
 
-pytestmark = pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")]
 
 
 def job_once(stack, name, state):

@@ -12,7 +12,7 @@ from tests.support.processes import WOODFROG, wait_until
 from tests.support.stack import fails_with, ids
 from woodfrog import WoodfrogError
 
-pytestmark = pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")]
 
 
 def reasons(stack):

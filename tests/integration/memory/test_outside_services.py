@@ -11,7 +11,7 @@ from tests.support.processes import wait_until
 from tests.support.real_embedder import RealEmbedder
 from tests.support.stack import ids
 
-pytestmark = pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")]
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from tests.support.processes import free_port, wait_until
 from tests.support.stack import fails_with, ids
 from woodfrog import WoodfrogError
 
-pytestmark = pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::woodfrog.DegradedWarning")]
 
 FACTS = [{"id": word, "text": f"a {word}"} for word in ("dog", "car", "doctor")]
 

@@ -12,6 +12,8 @@ from woodfrog import namespaces
 from woodfrog.errors import InvalidInputError
 from woodfrog_memory.ledger.database import LEDGER_FILE
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def trio(tmp_path_factory):

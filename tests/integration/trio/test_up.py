@@ -10,6 +10,8 @@ from tests.support.processes import free_port
 from tests.support.trio import Trio
 from woodfrog.serving.incarnation import is_alive
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def trio(tmp_path_factory):
