@@ -32,6 +32,9 @@ _OPTIONS: tuple[Option, ...] = (
     ("grpc.keepalive_timeout_ms", KEEPALIVE_MS),
     ("grpc.http2.ping_timeout_ms", KEEPALIVE_MS),
     ("grpc.http2.max_pings_without_data", 0),
+    # Hang up before a server does by default, since gRPC prints a notice when that happens. It
+    # may wait twice this long.
+    ("grpc.client_idle_timeout_ms", 25_000),
     # The servers bound their own replies.
     ("grpc.max_receive_message_length", -1),
 )
