@@ -18,7 +18,7 @@ const PARTS = {
   vector: ["meaning", "Is close in meaning"],
   rerank: ["meaning", "The reranker's score"],
   nearby_words: ["thread", "A neighbour has the query's words"],
-  neighbours: ["thread", "A neighbour is close in meaning"],
+  neighbours: ["thread", "It or a neighbour is close in meaning"],
   answer: ["thread", "Follows a question that matches"],
   time: ["time", "Is from the time in the query"],
   dated: ["time", "Says when"],
