@@ -1,7 +1,7 @@
 """Starts the memory service. It serves at once, whether or not an embedder is up."""
 
 import asyncio
-import gc
+import faulthandler
 import os
 import sys
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from pathlib import Path
 import filelock
 
 from woodfrog.errors import Reason
-from woodfrog.serving import logs
+from woodfrog.serving import garbage, logs
 from woodfrog.serving.server import Server
 from woodfrog.settings import MemorySettings
 from woodfrog.v1 import memory_pb2
@@ -24,6 +24,7 @@ from woodfrog_memory.ledger.database import Database
 
 def run(settings: MemorySettings) -> None:
     logs.configure("memory", settings)
+    faulthandler.enable()  # so that a crash in native code leaves a traceback
     # A search gives up the GIL at each step of SQLite, and during an import must wait this long
     # each time to get it back. The default is 5 ms.
     sys.setswitchinterval(0.0002)
@@ -46,7 +47,7 @@ async def _serve(settings: MemorySettings, database: Database) -> None:
 
         http = Listener(server, settings)
         server.stop_with(http.stop)
-    gc.freeze()  # what exists now lives for good, and full collections need not walk it
+    garbage.manage()
 
     async def open_ports() -> None:
         await service.spaces.started.wait()

@@ -1,7 +1,6 @@
 """A worker's process. Its standard input is its socket, and it ends when that is closed."""
 
 import asyncio
-import gc
 import os
 import socket
 import sys
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from woodfrog.errors import WoodfrogError
-from woodfrog.serving import logs
+from woodfrog.serving import garbage, logs
 from woodfrog.settings import MemorySettings
 from woodfrog_memory.app.parts.search_workers.channel import Channel
 from woodfrog_memory.app.parts.search_workers.task import RESULT_FIELDS, Task
@@ -69,7 +68,7 @@ class _Worker:
         logs.configure("memory", settings)
         self._database = Database(store.location(settings))
         self._copies = Copies(settings.search_cache_megabytes * 1_000_000)
-        gc.freeze()
+        garbage.manage()
 
     async def ping(self) -> None:
         self._copies.drop_idle()
