@@ -94,7 +94,7 @@ class Store:
     def wait_for_graph(self) -> float:
         """The seconds until its last build ended."""
         began = quiet_since = time.perf_counter()
-        while time.perf_counter() - quiet_since < QUIET_SECONDS + 3:
+        while time.perf_counter() - quiet_since < QUIET_SECONDS + 3 + self._rest():
             time.sleep(0.5)
             quiet_since = time.perf_counter() if self._building() else quiet_since
         return quiet_since - began
@@ -110,6 +110,11 @@ class Store:
             "peak MB": peak_megabytes(self.pid),
             "disk MB": sum(path.stat().st_blocks for path in files) * 512 / 1e6,
         }
+
+    def _rest(self) -> float:
+        """After a build, the service waits as long as that took before it starts another."""
+        log = (self.folder / "memory.log").read_text()
+        return float(["0", *re.findall(r'"seconds": ([\d.]+), "event": "index built"', log)][-1])
 
     def _building(self) -> bool:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -160,7 +165,8 @@ def vector_recall(
     frog: Client, question: str, cosines: np.ndarray, namespace: str = "default"
 ) -> float:
     """The share of the exact ten nearest that the vector leg ranks among its first ten."""
-    hits = frog.search(question, mode="vector", limit=30, namespace=namespace).hits
+    # The other signals can move one of those ten far down the list of hits.
+    hits = frog.search(question, mode="vector", limit=100, namespace=namespace).hits
     found = {int(hit.memory.id) for hit in hits if (hit.explanation.vector_rank or 11) <= 10}
     return len(found & set(np.argpartition(-cosines, 10)[:10].tolist())) / 10
 
