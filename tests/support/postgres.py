@@ -19,6 +19,8 @@ from tests.support.processes import free_port, wait_until
 PASSWORD = "pond-scum-7f3a"
 # PostgreSQL and PgBouncer refuse to run as root.
 _USER = "nobody" if os.geteuid() == 0 else None
+# Popen's own `user` forks, and gRPC's fork handlers can crash the child while calls are under way.
+_AS_USER = ["setpriv", f"--reuid={_USER}", "--keep-groups"] if _USER else []
 #: Where `scripts/install-pgvector` puts a PostgreSQL that has the extension.
 PGVECTOR = Path(__file__).parents[2] / ".tools/pgvector"
 
@@ -146,8 +148,7 @@ class Postgres:
     def _spawn(self, program, *arguments):
         with self.log.open("ab") as log:
             return subprocess.Popen(
-                [self.programs / program, "-D", self.data, *arguments],
-                user=_USER,
+                [*_AS_USER, self.programs / program, "-D", self.data, *arguments],
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -243,7 +244,7 @@ class PgBouncer:
     def __enter__(self):
         with self._file.with_suffix(".log").open("ab") as log:
             self._process = subprocess.Popen(
-                [self._program, self._file], user=_USER, stdout=log, stderr=log
+                [*_AS_USER, self._program, self._file], stdout=log, stderr=log
             )
         try:
             url = self.url(self._server.url("postgres"))

@@ -65,6 +65,22 @@ def test_a_copy_of_a_sound_index_opens_without_doubt_until_it_is_written_to(copy
     assert backend.open()[1] == Mark(2, 0, in_doubt=True)
 
 
+def test_a_huge_offset_among_unsaved_points_is_damage_and_does_not_fill_memory(copy):
+    root, backend = copy
+    index, _ = backend.open()
+    index.upsert([points.Point(points.point_id(10**6), 1, QUERY.vector)])
+    index.save(3)
+    index.close()
+    next(root.rglob("seal.json")).unlink()  # as after a kill
+    (path,) = (p for p in root.rglob("mutable_id_tracker.mappings") if p.stat().st_size)
+    sound = path.read_bytes()
+    path.write_bytes(sound[:-1] + b"\x10")  # the top byte of the last point's offset
+    with pytest.raises(DamagedError, match="its worker ended"):
+        backend.open()
+    path.write_bytes(sound)
+    assert backend.open()[1].in_doubt
+
+
 @pytest.mark.parametrize(("part", "harm"), CASES)
 def test_damage_to_any_file_is_noticed_at_opening(copy, part, harm):
     root, backend = copy

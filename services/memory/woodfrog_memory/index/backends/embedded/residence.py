@@ -1,4 +1,4 @@
-"""Keeps the worker from holding on to the pages of files that it seldom reads.
+"""Limits the memory that the worker holds, above all the pages of files that it seldom reads.
 
 A search goes through 8-bit copies of the vectors, and reads only its best few in full. But a page
 that was read through a memory map stays in the process, and the patrol reads them all in time. The
@@ -11,11 +11,16 @@ It needs Linux's /proc. Elsewhere the pages are left to the kernel.
 import ctypes
 import mmap
 import os
+import resource
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 # Guessed: enough for the full vectors of 100,000 texts, at 384 dimensions.
 ALLOWED_BYTES = 96 << 20
+# Guessed: far more than loading a sound shard takes, besides the size of its files.
+_LOADING_BYTES = 1 << 30
 
 
 class Residence:
@@ -36,6 +41,27 @@ class Residence:
         if self._sizes is None:
             return 0
         return int(os.pread(self._sizes, 128, 0).split()[2]) * mmap.PAGESIZE
+
+
+@contextmanager
+def bounded_heap(shard: str) -> Iterator[None]:
+    """Have the worker end if loading this shard asks for more memory than its files can explain.
+
+    After a kill there are no checksums. One flipped bit in a point's offset then makes the library
+    fill many gigabytes, for minutes. A worker that ends gets its shard rebuilt instead.
+    """
+    if sys.platform != "linux":
+        yield
+        return
+    heap = int(Path("/proc/self/statm").read_bytes().split()[5]) * mmap.PAGESIZE
+    most = heap + _LOADING_BYTES + sum(path.stat().st_size for path in Path(shard).rglob("*"))
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if soft == resource.RLIM_INFINITY or most < soft:
+        resource.setrlimit(resource.RLIMIT_DATA, (most, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
 
 
 def _seldom_read() -> Iterator[tuple[int, int]]:

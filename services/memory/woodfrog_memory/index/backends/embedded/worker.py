@@ -18,7 +18,7 @@ from typing import IO, Any, cast
 
 import qdrant_edge as edge
 
-from woodfrog_memory.index.backends.embedded.residence import Residence
+from woodfrog_memory.index.backends.embedded.residence import Residence, bounded_heap
 from woodfrog_memory.index.backends.embedded.tripwire import Tripwire
 
 #: Vector keys, and the ids of their first windows.
@@ -70,7 +70,8 @@ class Shard:
         self._shard.update(edge.UpdateOperation.create_field_index(_KEY, by_key))
 
     def load(self) -> None:
-        self._shard = edge.EdgeShard.load(self._path)
+        with bounded_heap(self._path):
+            self._shard = edge.EdgeShard.load(self._path)
 
     def ping(self) -> None:
         """Does nothing. A reply shows that the worker is alive."""
