@@ -24,7 +24,7 @@ from woodfrog import Client
 from woodfrog.channels import Credentials, open_async_channel, open_channel
 from woodfrog_embedder.backends.local import instructions
 
-_ADDS, _TURN, _TRIPS = 128, 16, 200
+_ADDS, _ADD_CHARACTERS, _TURN, _TRIPS = 128, 500, 16, 200
 
 
 def main(
@@ -74,7 +74,9 @@ def main(
 def _single_adds(data: Dataset, frogs: dict[str, Client], chroma: Peer) -> dict[str, float]:
     """The median seconds to add another conversation's text to the first namespace."""
     namespace, seconds = next(iter(data.memories)), {name: [] for name in (*frogs, "Chroma")}
-    rows = [{"id": f"new{n}", "text": row["text"]} for n, row in enumerate(data.rows[-_ADDS:])]
+    # Only the openings: adds of BEAM's longest texts do not all come back checked and indexed.
+    texts = [row["text"][:_ADD_CHARACTERS] for row in data.rows[-_ADDS:]]
+    rows = [{"id": f"new{n}", "text": text} for n, text in enumerate(texts)]
     for start in range(0, len(rows), _TURN):
         turn = rows[start : start + _TURN]
         for name, frog in frogs.items():
