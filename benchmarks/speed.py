@@ -74,7 +74,7 @@ def main(
 def _single_adds(data: Dataset, frogs: dict[str, Client], chroma: Peer) -> dict[str, float]:
     """The median seconds to add another conversation's text to the first namespace."""
     namespace, seconds = next(iter(data.memories)), {name: [] for name in (*frogs, "Chroma")}
-    # Only the openings: adds of BEAM's longest texts do not all come back checked and indexed.
+    # Only the openings, since a text of over 8,000 characters is not checked for duplicates.
     texts = [row["text"][:_ADD_CHARACTERS] for row in data.rows[-_ADDS:]]
     rows = [{"id": f"new{n}", "text": text} for n, text in enumerate(texts)]
     for start in range(0, len(rows), _TURN):
